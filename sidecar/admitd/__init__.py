@@ -1,0 +1,1 @@
+"""admitd decides whether an AI agent's tool call may run."""

@@ -1,0 +1,3 @@
+from admitd.cli.main import main
+
+main(prog_name="admitd")

@@ -1,0 +1,1 @@
+"""Registry files, and the tools that people use on them."""

@@ -1,0 +1,1 @@
+"""What every layer agrees on: types, limits, errors, strict JSON and digests."""

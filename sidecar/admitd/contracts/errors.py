@@ -1,0 +1,18 @@
+"""The roots of admitd's errors. Each message is fit to show to a person as it is."""
+
+from admitd.contracts.reasons import Reason
+from admitd.contracts.types import Violation
+
+
+class AdmitdError(Exception):
+    """Any failure that admitd can explain."""
+
+
+class Denial(AdmitdError):
+    """Ends a decision. The message reaches the model, so it quotes no argument value."""
+
+    def __init__(self, reason: Reason, message: str, violations: tuple[Violation, ...] = ()):
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+        self.violations = violations

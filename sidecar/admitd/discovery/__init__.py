@@ -1,0 +1,1 @@
+"""What a caller sees of the registry: catalogs, provider formats and search."""

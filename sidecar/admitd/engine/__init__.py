@@ -1,0 +1,1 @@
+"""Runs decisions in transactions, and owns all that waits or reloads."""

@@ -1,0 +1,1 @@
+"""Roles and bindings, rules and limits, and the functions that rules call."""

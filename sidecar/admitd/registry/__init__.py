@@ -1,0 +1,1 @@
+"""Tool definitions, their schemas, and the immutable registry."""

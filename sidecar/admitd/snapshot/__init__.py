@@ -1,0 +1,1 @@
+"""The signed snapshot: payload, envelope and trust checks. No I/O."""

@@ -1,0 +1,1 @@
+"""What a sidecar remembers: the store, the audit chain and the state folder."""

@@ -1,0 +1,1 @@
+"""Code generated from proto/admitd/v1 by `make generate`."""
