@@ -1,0 +1,151 @@
+"""Runs a real sidecar for the length of a test."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from grpc_health.v1.health_pb2_grpc import HealthStub
+
+from admitd.contracts.errors import AdmitdError
+from admitd.v1 import admin_pb2
+from admitd.v1.admin_pb2_grpc import AdminServiceStub
+
+__all__ = ["Sidecar"]
+
+_PATIENCE_SECONDS = 60.0
+
+
+class Sidecar:
+    """`admitd serve --dev` on registry files and folders, in a temporary folder of its own.
+
+        with Sidecar("registry") as sidecar:
+            client = Client(Caller("demo", "agent:coder"), socket=sidecar.socket)
+
+    `flags` go to `admitd serve`; with no sources they must name a snapshot and its keys. `pin` is
+    the `PROJECT/SUBJECT` that the agent socket speaks for. The program is ADMITD_BIN if that is
+    set, and otherwise this installation.
+    """
+
+    def __init__(
+        self,
+        *sources: str | os.PathLike[str],
+        flags: Sequence[str | os.PathLike[str]] = (),
+        pin: str = "",
+    ) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="admitd-")
+        folder = Path(self._folder.name)
+        self.socket = str(folder / "agent.sock")
+        self.admin_socket = str(folder / "admin.sock")
+        self.state = folder / "state"
+        self._log = folder / "log"
+        self._log.touch()
+        self._process: subprocess.Popen[bytes] | None = None
+        program = os.environ.get("ADMITD_BIN")
+        self._command = [
+            *([program] if program else [sys.executable, "-m", "admitd"]),
+            "serve",
+            *(["--dev", *(Path(source).absolute() for source in sources)] if sources else []),
+            *("--socket", f"{self.socket}={pin}" if pin else self.socket),
+            *("--admin-socket", self.admin_socket, "--state", self.state),
+            *flags,
+        ]
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def pid(self) -> int:
+        if self._process is None:
+            raise AdmitdError("the sidecar is not running")
+        return self._process.pid
+
+    def log(self) -> str:
+        """Return all that the sidecar has printed, over all its runs."""
+        return self._log.read_text(encoding="utf-8", errors="replace")
+
+    def start(self, *, wait: bool = True) -> None:
+        """Start it on the same sockets and state as before, and wait until it is healthy."""
+        if self._process is not None:
+            raise AdmitdError("the sidecar is running already")
+        with self._log.open("ab") as log:
+            self._process = subprocess.Popen(
+                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while wait and not self._is_healthy():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                self.kill()
+                raise AdmitdError(f"the sidecar did not start:\n{self.log()}")
+            time.sleep(0.02)
+
+    def stop(self) -> int | None:
+        """Send SIGTERM and return the exit status, or None if it was not running."""
+        if (process := self._process) is None:
+            return None
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_PATIENCE_SECONDS)
+        self.kill()
+        return process.returncode
+
+    def kill(self) -> None:
+        """Send SIGKILL, as in a crash."""
+        if self._process is not None:
+            self._process.kill()
+            self._process.wait()
+            self._process = None
+
+    def restart(self) -> None:
+        """Kill it and start it again."""
+        self.kill()
+        self.start()
+
+    def close(self) -> None:
+        """Stop it and delete its folder."""
+        self.stop()
+        self._folder.cleanup()
+
+    def approve(self, approval_id: str, approver: str) -> None:
+        self._decide(approval_id, approver, approve=True, reason="")
+
+    def reject(self, approval_id: str, approver: str, reason: str = "") -> None:
+        self._decide(approval_id, approver, approve=False, reason=reason)
+
+    def _decide(self, approval_id: str, actor: str, *, approve: bool, reason: str) -> None:
+        request = admin_pb2.DecideApprovalRequest(
+            actor=actor, approval_id=approval_id, approve=approve, reason=reason
+        )
+        with _channel(self.admin_socket) as channel:
+            try:
+                AdminServiceStub(channel).DecideApproval(request, timeout=_PATIENCE_SECONDS)
+            except grpc.RpcError as error:
+                raise AdmitdError(f"cannot decide {approval_id}: {error.details()}") from None
+
+    def _is_healthy(self) -> bool:
+        with _channel(self.socket) as channel:
+            try:
+                reply = HealthStub(channel).Check(HealthCheckRequest(), timeout=5)
+            except grpc.RpcError:
+                return False
+        return bool(reply.status == HealthCheckResponse.SERVING)
+
+
+def _channel(socket: str) -> grpc.Channel:
+    # A pool of its own: a failed probe must not leave other channels in its reconnect backoff.
+    return grpc.insecure_channel(f"unix:{socket}", [("grpc.use_local_subchannel_pool", 1)])
