@@ -1,0 +1,66 @@
+"""The canonical form of a JSON value: RFC 8785.
+
+orjson writes strings, safe integers and everyday fractions exactly as the RFC does. What it writes
+otherwise (other numbers, the order of keys outside ASCII) is settled here before it sees them.
+"""
+
+from typing import Any
+
+import orjson
+import rfc8785
+
+from admitd.contracts.errors import AdmitdError
+
+MAX_SAFE_INTEGER = 2**53 - 1
+"""Up to here, every language's numbers hold each integer exactly."""
+MIN_PLAIN_FRACTION = 1e-4
+"""From here up, orjson writes a fraction without an exponent."""
+
+
+class NotJsonError(AdmitdError):
+    """A value has no canonical form."""
+
+
+def canonical(value: Any) -> bytes:
+    """Return the canonical bytes. An integer beyond 2^53 becomes the nearest double."""
+    try:
+        return orjson.dumps(_prepared(value))
+    except (RecursionError, UnicodeEncodeError, orjson.JSONEncodeError) as error:
+        if isinstance(error, RecursionError) or "Recursion" in str(error):
+            raise NotJsonError("the value is nested too deeply") from None
+        raise NotJsonError("a string holds half of a surrogate pair") from None
+
+
+def number_text(number: int | float) -> bytes:
+    """Return the canonical text of the nearest double."""
+    try:
+        return rfc8785.dumps(float(number))
+    except (OverflowError, rfc8785.FloatDomainError):
+        raise NotJsonError("a number is not finite, or too large for a double") from None
+
+
+def _prepared(value: Any) -> Any:
+    if isinstance(value, str | bool) or value is None:
+        return value
+    if isinstance(value, dict):
+        return {key: _prepared(value[key]) for key in _sorted_keys(value)}
+    if isinstance(value, list | tuple):
+        return [_prepared(item) for item in value]
+    if not isinstance(value, int | float):
+        raise NotJsonError(f"a value of type {type(value).__name__} is not JSON")
+    if abs(value) <= MAX_SAFE_INTEGER:
+        if value == int(value):
+            return int(value)
+        if abs(value) >= MIN_PLAIN_FRACTION:
+            return float(value)
+    return orjson.Fragment(number_text(value))
+
+
+def _sorted_keys(value: dict[Any, Any]) -> list[str]:
+    try:
+        keys = [str.__str__(key) for key in value]
+    except TypeError:
+        raise NotJsonError("an object's key is not a string") from None
+    if "".join(keys).isascii():
+        return sorted(keys)
+    return sorted(keys, key=lambda key: key.encode("utf-16-be"))
