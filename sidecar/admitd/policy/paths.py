@@ -1,0 +1,100 @@
+"""POSIX paths, judged by their text alone: the sidecar cannot see the runtime's files."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import translate
+from functools import lru_cache
+
+from admitd.policy.errors import BadExpression, CannotTell
+
+MAX_PATH_CHARS = 4096
+MAX_GLOB_CHARS = 512
+
+# File tools open these as what they are, not as a folder below the working one.
+_ELSEWHERE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[A-Za-z]:[/\\]|\\\\|file:/", re.IGNORECASE)
+
+
+def normalise(path: str, cwd: str) -> str:
+    """Return the absolute path, with no `.`, `..`, doubled or final slash."""
+    return "/" + "/".join(_segments(path, cwd))
+
+
+def path_within(path: str, root: str, cwd: str) -> bool:
+    outer = _segments(root, cwd)
+    if not root:
+        raise CannotTell("the root folder is empty")
+    return _segments(path, cwd)[: len(outer)] == outer
+
+
+def path_matches(path: str, globs: Sequence[str], cwd: str) -> bool:
+    segments = _segments(path, cwd)
+    doubt = None
+    for glob in globs:
+        try:
+            if _fits(glob, segments, cwd):
+                return True
+        except CannotTell as error:
+            doubt = error
+    if doubt:
+        raise doubt
+    return False
+
+
+def _segments(path: str, cwd: str) -> list[str]:
+    if not path.startswith("/"):
+        if path.startswith("~"):
+            raise CannotTell("a path starts with ~, and the home folder is not known")
+        if _ELSEWHERE.match(path):
+            raise CannotTell("a path is a URL or a Windows path")
+        if not cwd.startswith("/"):
+            raise CannotTell("a path is relative, and the caller gave no absolute cwd")
+        path = f"{cwd}/{path}"
+    if "\0" in path:
+        raise CannotTell("a path holds a NUL")
+    if len(path) > MAX_PATH_CHARS:
+        raise CannotTell(f"a path is longer than {MAX_PATH_CHARS} characters")
+    kept: list[str] = []
+    for segment in path.split("/"):
+        if segment == "..":
+            del kept[-1:]
+        elif segment and segment != ".":
+            kept.append(segment)
+    return kept
+
+
+def _fits(glob: str, segments: list[str], cwd: str) -> bool:
+    steps = compile_glob(glob)
+    start = 0
+    if not glob.startswith(("/", "**")):
+        base = _segments(".", cwd)
+        start = len(base)
+        if segments[:start] != base:
+            return False
+    # Every position that the steps so far can reach, so that no `**` backtracks.
+    reached: Sequence[int] = (start,)
+    for step in steps:
+        if step is None:
+            reached = range(reached[0], len(segments) + 1)
+        else:
+            reached = [i + 1 for i in reached if i < len(segments) and step.match(segments[i])]
+            if not reached:
+                return False
+    return reached[-1] == len(segments)
+
+
+@lru_cache(maxsize=2048)
+def compile_glob(glob: str) -> tuple[re.Pattern[str] | None, ...]:
+    """Return a pattern for each segment of the glob, and None for `**`."""
+    segments = [segment for segment in glob.split("/") if segment not in ("", ".")]
+    if not glob or len(glob) > MAX_GLOB_CHARS:
+        raise BadExpression(f"a glob must have 1 to {MAX_GLOB_CHARS} characters")
+    if glob.startswith(("~", "!")) or ".." in segments or "\0" in glob:
+        raise BadExpression("a glob cannot start with ~ or !, or hold .. or a NUL")
+    if re.search(r"\{[^{}]*,[^{}]*\}", glob):
+        raise BadExpression("a glob has no {a,b} choices: list each one")
+    if any("**" in segment and segment != "**" for segment in segments):
+        raise BadExpression("** must be a whole segment of a glob, as in **/*.pem")
+    return tuple(
+        None if segment == "**" else re.compile(translate(segment.replace("[^", "[!")))
+        for segment in segments
+    )
