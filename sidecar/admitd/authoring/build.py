@@ -1,0 +1,120 @@
+"""Turns registry files into the payload of a snapshot, or into a list of every mistake."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from admitd.authoring.documents import DocumentError, read_documents
+from admitd.authoring.mistakes import Mistake
+from admitd.authoring.sources import Draft
+from admitd.contracts.errors import AdmitdError
+from admitd.policy.definitions import Project
+from admitd.registry.definitions import definition_text
+from admitd.snapshot.payload import Payload, encode_payload
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class BuildError(AdmitdError):
+    def __init__(self, mistakes: Sequence[Mistake]) -> None:
+        count = "1 mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
+        super().__init__("\n".join([f"the registry has {count}:", *map(str, mistakes)]))
+        self.mistakes = tuple(mistakes)
+
+
+@dataclass(frozen=True, slots=True)
+class Built:
+    payload: bytes
+    warnings: tuple[Mistake, ...]
+
+
+def build_payload(
+    sources: Sequence[Path],
+    *,
+    sequence: int | None = None,
+    expires_ms: int | None = None,
+    revision: str = "",
+    strict: bool = False,
+) -> Built:
+    """Check and merge the sources. The order and the places of the files change no byte."""
+    draft, unreadable = _read(sources)
+    if unreadable or draft.mistakes:
+        raise BuildError([*unreadable, *sorted(set(draft.mistakes))])
+    repair = draft.setting("repair")
+    tools = sorted(
+        (
+            tool.value
+            if "repair" in tool.written
+            else msgspec.structs.replace(tool.value, repair=repair)
+            for tool in draft.tools
+        ),
+        key=lambda tool: (tool.name, tool.version),
+    )
+    payload = Payload(
+        name=draft.setting("name"),
+        sequence=time.time_ns() // 1_000_000 if sequence is None else sequence,
+        expires_ms=expires_ms,
+        revision=revision,
+        strict=strict or draft.setting("strict"),
+        tools=tuple(map(definition_text, tools)),
+        defaults={tool.name: tool.version for tool in tools if tool.default},
+        roles={name: role.value for name, role in draft.roles.items()},
+        projects={name: _project(draft, name) for name in draft.projects},
+        rules=tuple(sorted((rule.value for rule in draft.rules), key=lambda rule: rule.id)),
+        limits=tuple(sorted((limit.value for limit in draft.limits), key=lambda limit: limit.id)),
+    )
+    return Built(encode_payload(payload), tuple(sorted(set(draft.warnings))))
+
+
+def source_files(sources: Sequence[Path], *, tests: bool = False) -> list[Path]:
+    """Return the files named, and the registry files in the folders named, each once.
+
+    With `tests`, folders give their policy tests instead.
+    """
+    files: dict[Path, Path] = {}
+    visited: set[Path] = set()
+    for source in sources:
+        if not source.is_dir():
+            files.setdefault(source.resolve(), source)
+            continue
+        for file in _walk(source, visited):
+            if is_test_file(file) == tests:
+                files.setdefault(file.resolve(), file)
+    return list(files.values())
+
+
+def is_test_file(path: Path) -> bool:
+    return path.stem.lower().endswith(".test")
+
+
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in visited:
+        return
+    visited.add(folder.resolve())
+    for path in sorted(folder.iterdir()):
+        # A mounted ConfigMap has every file again under `..data` and a dated dot-folder.
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            yield from _walk(path, visited)
+        elif path.suffix.lower() in _SUFFIXES and not path.name.endswith(".schema.json"):
+            yield path
+
+
+def _read(sources: Sequence[Path]) -> tuple[Draft, list[Mistake]]:
+    draft, unreadable = Draft(), []
+    for file in source_files(sources):
+        try:
+            for document in read_documents(file, draft.mistakes):
+                draft.add(document)
+        except DocumentError as error:
+            unreadable.append(error.mistake)
+    return draft, unreadable
+
+
+def _project(draft: Draft, name: str) -> Project:
+    bindings = {subject: role.value for subject, role in draft.bindings[name].items()}
+    return Project(bindings, **{key: entry.value for key, entry in draft.projects[name].items()})
