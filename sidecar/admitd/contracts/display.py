@@ -3,7 +3,7 @@
 import unicodedata
 
 _HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp", "Zs"})
-# Letters, marks and symbols that Unicode draws as nothing: fillers, variation selectors, blank braille.
+# What Unicode draws as nothing in other categories: fillers, variation selectors, blank braille.
 _HIDDEN_RANGES = (
     (0x034F, 0x034F),
     (0x115F, 0x1160),

@@ -1,6 +1,7 @@
-"""Durations as people write them: `90s`, `15m`, `1h30m`, `30d`."""
+"""Durations as people write them (`90s`, `1h30m`, `30d`), and times as they read them."""
 
 import re
+import time
 
 from admitd.contracts.errors import AdmitdError
 
@@ -16,3 +17,9 @@ def parse_duration_ms(text: str) -> int:
     if total == 0:
         raise AdmitdError(f"the duration {text!r} must be longer than zero")
     return total
+
+
+def format_time(unix_ms: int) -> str:
+    """Return RFC 3339 in UTC, with milliseconds."""
+    seconds, ms = divmod(unix_ms, 1000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{ms:03}Z"

@@ -28,8 +28,11 @@ class Limits:
     filter_globs: int = 1024
     violations: int = 16
     """Reported for one call."""
-    open_approvals: int = 1000
-    """In one session."""
+    waiters: int = 10_000
+    """Calls that wait for a lease, in one sidecar."""
+    session_waiters: int = 1000
+    nesting: int = 16
+    """Of calls made by running tools."""
     attempts: int = 3
     """Of a call that is safe to retry."""
 

@@ -7,7 +7,7 @@ Path = tuple[str | int, ...]
 
 
 def parse_selector(selector: str) -> tuple[str, ...]:
-    """Split an argument name or a JSON pointer into steps. The step `*` is any element or member."""
+    """Split an argument name or a JSON pointer into steps. The step `*` is any element."""
     if not selector.startswith("/"):
         return (selector,)
     return tuple(step.replace("~1", "/").replace("~0", "~") for step in selector[1:].split("/"))

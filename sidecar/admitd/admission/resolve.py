@@ -1,0 +1,88 @@
+"""The steps that every request begins with: who is calling, and may they use this tool."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from admitd.contracts.errors import Denial
+from admitd.contracts.limits import DEFAULT
+from admitd.contracts.reasons import Reason
+from admitd.contracts.types import LEVEL_RANK, SUBJECT_KINDS, Caller, Pin
+from admitd.policy.access import missing_permission, passes_filters
+from admitd.policy.definitions import Role
+from admitd.registry.registry import Tool
+from admitd.snapshot.snapshot import Snapshot
+
+_NAME_FIELDS = (
+    "project",
+    "subject",
+    "session",
+    "on_behalf_of",
+    "agent_type",
+    "parent_session",
+    "parent_subject",
+)
+
+
+def identify(caller: Caller, pin: Pin | None, *, in_session: bool = True) -> Caller:
+    """Return a well-formed caller, with what a pinned socket knows filled in."""
+    if pin is not None:
+        if (
+            caller.project not in ("", pin.project)
+            or caller.subject not in ("", pin.subject)
+            or caller.parent_subject not in ("", pin.subject)
+        ):
+            raise invalid(f"This socket speaks only for {pin.subject} in {pin.project}.")
+        caller = replace(caller, project=pin.project, subject=pin.subject)
+    for field in _NAME_FIELDS:
+        if len(getattr(caller, field)) > DEFAULT.name_chars:
+            raise invalid(f"caller.{field} is longer than {DEFAULT.name_chars} characters.")
+    if len(caller.cwd) > DEFAULT.text_chars:
+        raise invalid(f"caller.cwd is longer than {DEFAULT.text_chars} characters.")
+    if not caller.project:
+        raise invalid("caller.project is empty.")
+    if not is_subject(caller.subject):
+        raise invalid("caller.subject must be user:ID, agent:ID or service:ID.")
+    if in_session and not caller.session:
+        raise invalid("caller.session is empty.")
+    if caller.max_level and caller.max_level not in LEVEL_RANK:
+        raise invalid("caller.max_level must be read, write, danger or admin.")
+    if (globs := caller.allow + caller.deny) and (
+        len(globs) > DEFAULT.filter_globs or max(map(len, globs)) > DEFAULT.name_chars
+    ):
+        raise invalid(
+            f"caller.allow and caller.deny take {DEFAULT.filter_globs} globs "
+            f"of {DEFAULT.name_chars} characters at most."
+        )
+    return caller
+
+
+def is_subject(text: str) -> bool:
+    return text.startswith(SUBJECT_KINDS) and text not in SUBJECT_KINDS
+
+
+def invalid(message: str) -> Denial:
+    return Denial(Reason.INVALID_REQUEST, message)
+
+
+def check_use(role: Role, caller: Caller, tool: Tool) -> None:
+    if missing := missing_permission(role, tool.outline):
+        raise Denial(Reason.PERMISSION_MISSING, f"{tool.name} needs {missing}, which you lack.")
+    if not passes_filters(caller, tool.outline):
+        raise Denial(Reason.FILTERED, f"{tool.name} is not among the tools of this agent.")
+
+
+def may_use(role: Role, caller: Caller, tool: Tool) -> bool:
+    return not missing_permission(role, tool.outline) and passes_filters(caller, tool.outline)
+
+
+def resolve(snapshot: Snapshot, caller: Caller, name: str, version: str, exported: bool) -> Tool:
+    role = snapshot.access.role_of(caller.project, caller.subject)
+    tool = snapshot.registry.find(name, version, exported)
+    check_use(role, caller, tool)
+    return tool
+
+
+def usable_tools(snapshot: Snapshot, caller: Caller) -> Iterator[Tool]:
+    role = snapshot.access.role_of(caller.project, caller.subject)
+    return (tool for tool in snapshot.registry.tools if may_use(role, caller, tool))

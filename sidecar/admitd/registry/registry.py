@@ -1,0 +1,116 @@
+"""The immutable registry. Loading checks every definition; schemas compile on first use."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+import msgspec
+
+from admitd.contracts.digests import digest
+from admitd.contracts.errors import AdmitdError, Denial
+from admitd.contracts.reasons import Reason
+from admitd.contracts.types import JsonObject
+from admitd.registry.definitions import Definition, parse_definition
+from admitd.registry.names import exported_name
+from admitd.registry.schemas import Validator
+
+_NO_SCHEMA: JsonObject = {}
+
+
+class RegistryError(AdmitdError):
+    """The tools do not make a registry."""
+
+
+class Tool:
+    """One version of one tool."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.outline = msgspec.structs.replace(
+            parse_definition(text),
+            description="",
+            input_schema=_NO_SCHEMA,
+            output_schema=None,
+            facts_schema=None,
+        )
+        """The definition without its bulk: enough to tell who may use the tool."""
+        self.name = self.outline.name
+        self.version = self.outline.version
+        self.aliases = self.outline.aliases
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.text.encode())
+
+    @cached_property
+    def definition(self) -> Definition:
+        return parse_definition(self.text)
+
+    @cached_property
+    def input_validator(self) -> Validator:
+        return Validator(self.definition.input_schema, closed=self.definition.closed)
+
+    @cached_property
+    def facts_validator(self) -> Validator | None:
+        schema = self.definition.facts_schema
+        return None if schema is None else Validator(schema, closed=self.definition.closed)
+
+    @cached_property
+    def output_validator(self) -> Validator | None:
+        # Closing guards what a model sends. A server may add fields to its output.
+        schema = self.definition.output_schema
+        return None if schema is None else Validator(schema, closed=False)
+
+
+class Registry:
+    def __init__(self, texts: Iterable[str], defaults: Mapping[str, str]) -> None:
+        self.tools = tuple(sorted(map(_read_tool, texts), key=lambda t: (t.name, t.version)))
+        self._versions: dict[str, dict[str, Tool]] = {}
+        for tool in self.tools:
+            if self._versions.setdefault(tool.name, {}).setdefault(tool.version, tool) is not tool:
+                raise RegistryError(f"{tool.name} {tool.version} is defined twice")
+
+        self._real_names = {name: name for name in self._versions}
+        for tool in self.tools:
+            for alias in tool.aliases:
+                if self._real_names.setdefault(alias, tool.name) != tool.name:
+                    raise RegistryError(f"the alias {alias!r} of {tool.name} names another tool")
+
+        self._defaults = {
+            name: next(iter(versions.values()))
+            for name, versions in self._versions.items()
+            if len(versions) == 1
+        }
+        for name, version in defaults.items():
+            if version not in self._versions.get(name, ()):
+                raise RegistryError(f"the default version {version} of {name} is not defined")
+            self._defaults[name] = self._versions[name][version]
+
+    def default(self, name: str) -> Tool | None:
+        """Return the version that a call gets if it names none."""
+        return self._defaults.get(name)
+
+    def find(self, name: str, version: str = "", exported: bool = False) -> Tool:
+        """Look up a name or an alias; with `exported`, also a name as a provider sees it."""
+        real = (exported and self._exported_names.get(name)) or self._real_names.get(name)
+        if real is None:
+            raise Denial(Reason.UNKNOWN_TOOL, f"There is no tool named {name[:128]!r}.")
+        if version:
+            if tool := self._versions[real].get(version):
+                return tool
+            message = f"{real} has no version {version[:128]!r}. A version must be exact."
+            raise Denial(Reason.UNKNOWN_TOOL, message)
+        if tool := self._defaults.get(real):
+            return tool
+        versions = ", ".join(self._versions[real])
+        raise Denial(Reason.AMBIGUOUS_VERSION, f"Name one version of {real}: {versions}.")
+
+    @cached_property
+    def _exported_names(self) -> dict[str, str]:
+        return {exported_name(name): name for name in self._versions}
+
+
+def _read_tool(text: str) -> Tool:
+    try:
+        return Tool(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise RegistryError(f"a tool's definition is not valid: {error}") from None

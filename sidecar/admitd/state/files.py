@@ -1,0 +1,66 @@
+"""Small files that must be whole, and the key files that people name on the command line."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from admitd.contracts.errors import AdmitdError
+from admitd.snapshot.keys import KeyFormatError, parse_private_key, parse_public_keys
+from admitd.snapshot.trust import Trust
+
+_T = TypeVar("_T")
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Replace a file so that a crash or a power loss leaves the old content or the new."""
+    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            os.fchmod(handle, mode)
+            file.write(data)
+            file.flush()
+            os.fsync(handle)
+        Path(temporary).replace(path)
+    except BaseException:
+        Path(temporary).unlink(missing_ok=True)
+        raise
+    sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+def read_private_key(path: Path) -> Ed25519PrivateKey:
+    return _read_key(path, parse_private_key)
+
+
+def read_trust(paths: Iterable[Path], threshold: int = 1) -> Trust:
+    """Read public keys from files, and from the `*.pub` and `*.pem` files of folders."""
+    files = [file for path in paths for file in (_key_files(path) if path.is_dir() else [path])]
+    return Trust((key for file in files for key in _read_key(file, parse_public_keys)), threshold)
+
+
+def _key_files(folder: Path) -> list[Path]:
+    return sorted(
+        file
+        for file in folder.iterdir()
+        if file.suffix in (".pub", ".pem") and not file.name.startswith(".")
+    )
+
+
+def _read_key(path: Path, parse: Callable[[bytes], _T]) -> _T:
+    try:
+        return parse(path.read_bytes())
+    except OSError as error:
+        raise KeyFormatError(f"{path}: {error.strerror}") from None
+    except AdmitdError as error:
+        raise KeyFormatError(f"{path}: {error}") from None
