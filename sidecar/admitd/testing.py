@@ -49,7 +49,7 @@ class Sidecar:
         self._log.touch()
         self._process: subprocess.Popen[bytes] | None = None
         program = os.environ.get("ADMITD_BIN")
-        self._command = [
+        self._command: list[str | os.PathLike[str]] = [
             *([program] if program else [sys.executable, "-m", "admitd"]),
             "serve",
             *(["--dev", *(Path(source).absolute() for source in sources)] if sources else []),

@@ -1,0 +1,1 @@
+"""The Python client and toolbox. Import their names from `admitd`."""

@@ -1,0 +1,150 @@
+"""One channel to the sidecar: deadlines, reconnection, and errors that name their cause."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import quote
+
+import grpc
+
+from admitd.client.errors import ClientError
+from admitd.contracts.limits import DEFAULT
+from admitd.v1.admission_pb2_grpc import AdmissionServiceStub
+
+if TYPE_CHECKING:
+    from admitd.v1.admission_pb2_grpc import AdmissionServiceAsyncStub
+
+Q = TypeVar("Q")
+R = TypeVar("R")
+
+RETRY_SECONDS = 0.05
+_PATH_BYTES = 103 if sys.platform == "darwin" else 107
+_OPTIONS = (
+    ("grpc.initial_reconnect_backoff_ms", 50),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.max_send_message_length", DEFAULT.message_bytes),
+    ("grpc.max_receive_message_length", DEFAULT.message_bytes),
+    ("grpc.default_authority", "localhost"),
+    ("grpc.enable_http_proxy", 0),
+    # A new client must not inherit another's backoff.
+    ("grpc.use_local_subchannel_pool", 1),
+)
+
+
+class Connection:
+    """Connects on first use, in the event loop that uses it."""
+
+    def __init__(self, socket: str | os.PathLike[str] | None, timeout: float) -> None:
+        self.socket = os.fspath(socket or os.environ.get("ADMITD_SOCKET", ""))
+        self.timeout = timeout
+        if not self.socket:
+            raise ClientError("no socket: pass `socket`, or set ADMITD_SOCKET", "UNAVAILABLE")
+        if len(os.fsencode(self.socket)) > _PATH_BYTES:
+            message = f"the socket path {self.socket} is longer than {_PATH_BYTES} bytes"
+            raise ClientError(message, "UNAVAILABLE")
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._closed = False
+
+    @property
+    def stub(self) -> "AdmissionServiceAsyncStub":
+        if self._closed:
+            raise self._closed_error()
+        loop = asyncio.get_running_loop()
+        if self._loop is None or self._loop.is_closed():
+            self._channel = grpc.aio.insecure_channel(
+                "unix:" + quote(os.fsencode(self.socket)), _OPTIONS
+            )
+            self._stub = AdmissionServiceStub(self._channel)
+            self._loop = loop
+        elif self._loop is not loop:
+            raise ClientError("this client belongs to another event loop", "FAILED_PRECONDITION")
+        return self._stub
+
+    async def call(
+        self, method: "grpc.aio.UnaryUnaryMultiCallable[Q, R]", request: Q, longer: float = 0
+    ) -> R:
+        """Wait for the connection and send one request once, all inside the deadline."""
+        with self.explained():
+            return await method(request, timeout=self.timeout + longer, wait_for_ready=True)
+
+    async def open_stream(
+        self, method: "grpc.aio.UnaryStreamMultiCallable[Q, R]", request: Q
+    ) -> "tuple[grpc.aio.UnaryStreamCall[Q, R], R]":
+        """Return a stream and its first message. Only the wait for a connection has a deadline."""
+        clock, deadline = asyncio.get_running_loop().time, None
+        while True:
+            try:
+                with self.explained():
+                    stream = method(request)
+                    try:
+                        return stream, await self.read(stream)
+                    except asyncio.CancelledError:
+                        stream.cancel()
+                        raise
+            except ClientError as error:
+                deadline = deadline or clock() + self.timeout
+                if not error.unavailable or clock() >= deadline:
+                    raise
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def read(self, stream: "grpc.aio.UnaryStreamCall[Q, R]") -> R:
+        with self.explained():
+            message: R = await stream.read()  # type: ignore[assignment]
+        if message is grpc.aio.EOF:
+            raise ClientError(f"the sidecar at {self.socket} ended the stream", "UNAVAILABLE")
+        return message
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn grpc's failures into a ClientError."""
+        try:
+            yield
+        except grpc.aio.AioRpcError as error:
+            raise self._explain(error) from None
+        except grpc.aio.UsageError:
+            raise self._closed_error() from None
+        except asyncio.CancelledError:
+            # Closing a channel raises this in tasks that nobody cancelled.
+            task = asyncio.current_task()
+            if self._closed and task is not None and not task.cancelling():
+                raise self._closed_error() from None
+            raise
+
+    def no_answer(self) -> ClientError:
+        """Explain a deadline that has passed."""
+        if self._loop is not None and self._channel.get_state() == grpc.ChannelConnectivity.READY:
+            message = f"the sidecar at {self.socket} did not answer in time"
+            return ClientError(message, "DEADLINE_EXCEEDED")
+        if not os.access(self.socket, os.F_OK):
+            cause = "there is no such socket"
+        elif not Path(self.socket).is_socket():
+            cause = "it is not a socket"
+        elif not os.access(self.socket, os.W_OK):
+            cause = "permission denied"
+        else:
+            cause = "nothing answers there"
+        return ClientError(f"cannot reach the sidecar at {self.socket}: {cause}", "UNAVAILABLE")
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._loop is asyncio.get_running_loop():
+            self._loop = None
+            await self._channel.close(None)
+
+    def _explain(self, error: grpc.aio.AioRpcError) -> ClientError:
+        if self._closed:
+            return self._closed_error()
+        if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+            return self.no_answer()
+        trailers = error.trailing_metadata() or grpc.aio.Metadata()
+        reason = str(trailers.get("admitd-reason") or "").removeprefix("REASON_")
+        code, details = error.code().name, error.details() or ""
+        message = f"{details} ({reason or code}, from the sidecar at {self.socket})"
+        return ClientError(message, code, reason, details)
+
+    def _closed_error(self) -> ClientError:
+        return ClientError(f"the client of {self.socket} is closed", "CANCELLED")
