@@ -131,12 +131,15 @@ class _Rewriter:
 
 
 def _modern(schema: JsonObject) -> JsonObject:
-    """Respell draft 7's keywords, and drop identifiers and extensions."""
+    """Respell older drafts' keywords, and drop identifiers and extensions."""
     modern = {
         keyword: value
         for keyword, value in schema.items()
         if not keyword.startswith(("$", "x-")) and keyword != "definitions"
     }
+    for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(modern.get(flag), bool) and modern.pop(flag) and bound in modern:
+            modern[flag] = modern.pop(bound)
     rest = modern.pop("additionalItems", True)
     if isinstance(modern.get("items"), list):
         modern["prefixItems"], modern["items"] = modern["items"], rest
