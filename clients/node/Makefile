@@ -1,0 +1,33 @@
+# The Vercel AI and OpenAI Agents tests need Node 22. Give its program or its prefix folder.
+NODE22 ?= $(shell node -p 'parseInt(process.versions.node) >= 22 ? "node" : ""')
+BUF ?= buf
+
+node22 := $(or $(wildcard $(NODE22)/bin/node),$(NODE22))
+sources := $(shell find src programs example -name '*.ts')
+
+.PHONY: build lint test generate
+
+build: dist/.built
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts --loglevel=error
+
+dist/.built: node_modules/.package-lock.json tsconfig.json $(sources)
+	node_modules/.bin/tsc
+	touch $@
+
+lint: build
+	node_modules/.bin/eslint .
+	node_modules/.bin/prettier --check .
+
+test: build
+	node --test test/*.test.js
+ifneq ($(node22),)
+	$(node22) --test test/node22/*.test.js
+else
+	@echo "Not run: the Vercel AI and OpenAI Agents tests need Node 22. Set NODE22=path."
+	@test -z "$$CI"
+endif
+
+generate: node_modules/.package-lock.json
+	$(BUF) generate

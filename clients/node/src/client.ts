@@ -1,0 +1,309 @@
+/** The sidecar's agent service. It asks and reports: every decision is the sidecar's. */
+
+import { randomUUID } from "node:crypto";
+
+import { awaitApproval } from "./approvals.js";
+import { type Completion, fit } from "./completion.js";
+import { type Bounds, Connection, RETRY_PAUSE_MS } from "./connection.js";
+import { AdmitdError, hasCode, isInterruption } from "./errors.js";
+import * as wire from "./generated/admitd/v1/admission.js";
+import { type JsonInput, jsonText } from "./json.js";
+import { acquire, type Lease } from "./leases.js";
+import { Merger, Ticket } from "./merger.js";
+import type { Approval, Caller, Decision, Ready } from "./messages.js";
+import { toApproval, toDecision, toWireFormat } from "./messages.js";
+import type {
+  AdmitAndWaitOptions,
+  AdmitOptions,
+  BatchCall,
+  ClientOptions,
+  FormatOptions,
+  RequestOptions,
+  ResumeOptions,
+  WaitOptions,
+} from "./options.js";
+import { abortable, MAX_DELAY_MS, sleep } from "./signals.js";
+
+const rpc = wire.AdmissionServiceService;
+const LIST_ATTEMPTS = 10;
+
+/** What the clients that are derived from one another have in common. */
+interface Shared {
+  connection: Connection;
+  merger: Merger;
+  merge: boolean;
+  timeoutMs: number;
+  mintCallId(): string;
+}
+
+const SHARED = Symbol("shared");
+
+function connect(options: ClientOptions): Shared {
+  const { socket = process.env.ADMITD_SOCKET, merge = true, timeoutMs = 5000 } = options;
+  if (!socket) {
+    throw new AdmitdError("invalid_argument", "no socket: pass `socket` or set ADMITD_SOCKET");
+  }
+  const connection = new Connection(socket);
+  const prefix = randomUUID().replaceAll("-", "");
+  let calls = 0;
+  const mintCallId = (): string => `${prefix}-${String(++calls).padStart(12, "0")}`;
+  return { connection, merger: new Merger(connection), merge, timeoutMs, mintCallId };
+}
+
+/** Connects on first use and again whenever needed. An idle client keeps no process alive. */
+export class Client implements Disposable {
+  readonly caller: Caller;
+  readonly #shared: Shared;
+  readonly #connection: Connection;
+
+  constructor(options: ClientOptions = {}) {
+    this.#shared = (options as { [SHARED]?: Shared })[SHARED] ?? connect(options);
+    this.#connection = this.#shared.connection;
+    this.caller = wire.Caller.create(options.caller);
+    this.caller.session ||= randomUUID();
+    // Dropping a misspelt filter would widen what the caller may do.
+    const unknown = Object.keys(options.caller ?? {}).find((field) => !(field in this.caller));
+    if (unknown) throw new AdmitdError("invalid_argument", `a caller has no field "${unknown}"`);
+  }
+
+  /** The same connection, with some of the caller's fields changed. */
+  withCaller(changes: Partial<Caller>): Client {
+    const options = { caller: { ...this.caller, ...changes }, [SHARED]: this.#shared };
+    return new Client(options);
+  }
+
+  /** The same connection, in a new session. */
+  newSession(changes: Partial<Caller> = {}): Client {
+    return this.withCaller({ session: "", ...changes });
+  }
+
+  /** A new session for a sub-agent, which inherits this session's labels. */
+  childSession(changes: Partial<Caller> = {}): Client {
+    const { session, subject } = this.caller;
+    return this.newSession({ parentSession: session, parentSubject: subject, ...changes });
+  }
+
+  /** One tool's definition, by name or alias. Rejects if the caller may not use it. */
+  async resolve(
+    tool: string,
+    options: FormatOptions & { version?: string } = {},
+  ): Promise<wire.Tool & { fence?: wire.Fence }> {
+    const request = { ...this.#viewer(options), tool, version: options.version ?? "" };
+    const reply = await this.#connection.unary(rpc.resolve, request, this.#bounds(options));
+    return { ...wire.Tool.create(reply.tool), fence: reply.fence };
+  }
+
+  /** Decides one call, at once. A denial is a decision; a rejection also means "do not run". */
+  async admit(tool: string, args?: JsonInput, options: AdmitOptions = {}): Promise<Decision> {
+    const { merger, merge } = this.#shared;
+    const ticket = this.#ticket(tool, args, options);
+    if (merge) merger.merge(ticket);
+    else void merger.sendAll([ticket]);
+    return toDecision(await ticket.decision, ticket.request);
+  }
+
+  /** Decides calls in order, in as few requests as they fit in. Each fails on its own. */
+  admitBatch(
+    calls: readonly BatchCall[],
+    options: RequestOptions = {},
+  ): Promise<PromiseSettledResult<Decision>[]> {
+    const tickets: Ticket[] = [];
+    const decisions = calls.map(async (call) => {
+      const client = call.caller ? this.withCaller(call.caller) : this;
+      const ticket = client.#ticket(call.tool, call.arguments, { ...call, ...options });
+      tickets.push(ticket);
+      return toDecision(await ticket.decision, ticket.request);
+    });
+    void this.#shared.merger.sendAll(tickets);
+    return Promise.allSettled(decisions);
+  }
+
+  /** Like `admit`, but waits for a person. Still `approval_required` if nobody decides in time. */
+  async admitAndWait(
+    tool: string,
+    args?: JsonInput,
+    options: AdmitAndWaitOptions = {},
+  ): Promise<Decision> {
+    const text = jsonText(args);
+    const callId = options.callId || this.#shared.mintCallId();
+    const same = { ...options, callId, facts: jsonText(options.facts) };
+    let end: number | undefined;
+    let decided: string | undefined;
+    // An equal call may use the approval first, and then this one asks again.
+    for (;;) {
+      const decision = await this.admit(tool, text, same);
+      if (decision.outcome !== "approval_required" || decision.approvalId === decided) {
+        return decision;
+      }
+      if (decision.hostApproval) await this.#askHost(decision.approvalId, options);
+      end ??= performance.now() + (options.waitMs ?? Infinity);
+      const waitMs = end - performance.now();
+      const { state } = await this.waitApproval(decision.approvalId, { ...options, waitMs });
+      if (state === "pending" || state === "expired") return decision;
+      decided = decision.approvalId;
+    }
+  }
+
+  /**
+   * Waits for an approval that an earlier process asked for, and admits its call in its session.
+   * Rejects if the approval was used, expired or cancelled, so that no call is made twice unasked.
+   */
+  async resume(approvalId: string, options: ResumeOptions = {}): Promise<Decision> {
+    const approval = await this.waitApproval(approvalId, { ...options, anySession: true });
+    const { state, masked, tool, version, factsJson: facts } = approval;
+    if (state !== "pending" && state !== "approved" && state !== "rejected") {
+      throw this.#connection.error("failed_precondition", `approval ${approvalId} is ${state}`);
+    }
+    if (masked.length > 0 && options.arguments === undefined) {
+      const detail = `approval ${approvalId} masks ${masked.join(", ")}: pass the arguments again`;
+      throw new AdmitdError("invalid_argument", detail);
+    }
+    const args = options.arguments ?? approval.argumentsJson;
+    return this.withCaller(approval.caller ?? {}).admit(tool, args, { ...options, version, facts });
+  }
+
+  /** The approval once it is no longer pending, or as it stands after `waitMs`. */
+  waitApproval(
+    approvalId: string,
+    options: WaitOptions & { anySession?: boolean } = {},
+  ): Promise<Approval> {
+    const caller = options.anySession ? { ...this.caller, session: "" } : this.caller;
+    const waitMs = options.waitMs ?? Infinity;
+    return awaitApproval(this.#connection, { caller, approvalId }, waitMs, this.#bounds(options));
+  }
+
+  /** Reports what the runtime's own user answered, in a project with `host_approval: true`. */
+  async confirmApproval(
+    approvalId: string,
+    approve: boolean,
+    options: RequestOptions & { reason?: string } = {},
+  ): Promise<Approval> {
+    const request = { caller: this.caller, approvalId, approve, reason: options.reason ?? "" };
+    const reply = await this.#connection.unary(rpc.confirmApproval, request, this.#bounds(options));
+    return toApproval(wire.Approval.create(reply.approval));
+  }
+
+  /** Waits for a ready call's turn. */
+  async hold(decision: Ready, options: RequestOptions = {}): Promise<Lease> {
+    return acquire(this.#connection, reference(decision), this.#bounds(options));
+  }
+
+  /** Reports one attempt. On `retry`, run the tool again after `retryAfterMs` and report again. */
+  async complete(
+    decision: Ready,
+    completion: Completion,
+    options: RequestOptions = {},
+  ): Promise<wire.CompleteResponse & { result: wire.Result }> {
+    const request = wire.CompleteRequest.create({ ...reference(decision), ...fit(completion) });
+    const reply = await this.#connection.unary(rpc.complete, request, this.#bounds(options));
+    return { ...reply, result: wire.Result.create(reply.result) };
+  }
+
+  /** All the tools that the caller may use, from one snapshot, without the deferred ones. */
+  async listTools(
+    options: FormatOptions & { pageSize?: number } = {},
+  ): Promise<Omit<wire.ListToolsResponse, "nextPageToken">> {
+    for (let attempt = 1; ; attempt++) {
+      const pages: wire.ListToolsResponse[] = [];
+      try {
+        do {
+          const pageToken = pages.at(-1)?.nextPageToken ?? "";
+          const request = { ...this.#viewer(options), pageToken, pageSize: options.pageSize ?? 0 };
+          pages.push(await this.#connection.unary(rpc.listTools, request, this.#bounds(options)));
+        } while (pages.at(-1)?.nextPageToken);
+        return {
+          tools: pages.flatMap((page) => page.tools),
+          omitted: pages.flatMap((page) => page.omitted),
+          fence: pages[0]?.fence,
+        };
+      } catch (error) {
+        if (!hasCode(error, "aborted") || attempt === LIST_ATTEMPTS) throw error;
+      }
+    }
+  }
+
+  /** The best matches among the tools that the caller may use, deferred ones included. */
+  async searchTools(
+    query: string,
+    options: FormatOptions & { limit?: number } = {},
+  ): Promise<(wire.ToolMatch & { tool: wire.Tool })[]> {
+    const request = { ...this.#viewer(options), query, limit: options.limit ?? 0 };
+    const reply = await this.#connection.unary(rpc.searchTools, request, this.#bounds(options));
+    return reply.matches.map((match) => ({ ...match, tool: wire.Tool.create(match.tool) }));
+  }
+
+  /** Yields the current fence, then each new one. It waits for a sidecar that is away. */
+  async *watchSnapshot(options: RequestOptions = {}): AsyncGenerator<wire.Fence, never> {
+    const request = { caller: this.caller };
+    let last: string | undefined;
+    for (;;) {
+      try {
+        const stream = this.#connection.stream(rpc.watchSnapshot, request, this.#bounds(options));
+        for await (const { fence } of stream) {
+          if (fence && fence.digest !== last) yield fence;
+          last = fence?.digest;
+        }
+      } catch (error) {
+        if (!isInterruption(error)) throw error;
+      }
+      await sleep(RETRY_PAUSE_MS, options.signal);
+    }
+  }
+
+  /** Ends the caller's session for good, with its leases, waiters and open approvals. */
+  async closeSession(options: RequestOptions = {}): Promise<void> {
+    await this.#connection.unary(rpc.closeSession, { caller: this.caller }, this.#bounds(options));
+  }
+
+  /** Ends the connection and its requests, for every client that shares it. Sessions stay open. */
+  close(): void {
+    this.#connection.close();
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  #bounds({ timeoutMs = this.#shared.timeoutMs, signal }: RequestOptions): Bounds {
+    return { timeoutMs: Math.min(timeoutMs, MAX_DELAY_MS), signal };
+  }
+
+  #viewer({ format }: FormatOptions): { caller: Caller; format: wire.ProviderFormat } {
+    return { caller: this.caller, format: toWireFormat(format) };
+  }
+
+  #ticket(tool: string, args: JsonInput, options: AdmitOptions): Ticket {
+    const request = wire.AdmitRequest.create({
+      ...options,
+      ...this.#viewer(options),
+      tool,
+      argumentsJson: jsonText(args),
+      factsJson: options.facts ? jsonText(options.facts) : "",
+      callId: options.callId || this.#shared.mintCallId(),
+    });
+    return new Ticket(request, this.#connection, this.#bounds(options));
+  }
+
+  async #askHost(id: string, options: AdmitAndWaitOptions): Promise<void> {
+    const { confirm, signal, timeoutMs } = options;
+    if (!confirm) return;
+    const approval = await this.waitApproval(id, { signal, timeoutMs, waitMs: 0 });
+    if (approval.state !== "pending") return;
+    const answer = await abortable(confirm(approval, signal), signal);
+    if (answer === undefined) return;
+    const { approve, reason } = typeof answer === "object" ? answer : { approve: answer };
+    try {
+      await this.confirmApproval(id, approve === true, { reason, signal, timeoutMs });
+    } catch (error) {
+      // Someone else decided meanwhile. Their yes does not overrule this user's no.
+      if (!hasCode(error, "failed_precondition") || approve !== true) throw error;
+    }
+  }
+}
+
+function reference({ outcome, caller, id }: Ready): wire.HoldRequest {
+  if (outcome !== "ready") {
+    throw new AdmitdError("failed_precondition", "only a ready decision can be held or completed");
+  }
+  return { caller, decisionId: id };
+}

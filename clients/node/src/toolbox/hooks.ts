@@ -1,0 +1,67 @@
+/** The user's code before and after a call. A hook that throws ends the call with `hook_error`. */
+
+import { messageOf } from "../errors.js";
+import { type JsonObject, parseStrict, stringify } from "../json.js";
+import { abortable } from "../signals.js";
+import { Failure, localResult, type Result } from "./results.js";
+
+export interface PendingCall {
+  /** The real name, even if the model used an alias. */
+  readonly tool: string;
+  arguments: JsonObject;
+  facts: JsonObject;
+  readonly signal: AbortSignal;
+}
+
+/** May change `call.arguments` and `call.facts`. They are admitted as changed. */
+export type BeforeHook = (call: PendingCall) => void | Promise<void>;
+
+/** Sees every result, denials too, and may change it or return another. */
+export type AfterHook = (result: Result, tool: string) => Result | void | Promise<Result | void>;
+
+export interface Hooks {
+  before: BeforeHook[];
+  after: AfterHook[];
+}
+
+/** A call's arguments and facts, as JSON text. */
+export interface Texts {
+  args: string;
+  facts: string;
+}
+
+export async function runBefore(
+  hooks: BeforeHook[],
+  tool: string,
+  { args, facts }: Texts,
+  signal: AbortSignal,
+): Promise<Texts> {
+  const call = { tool, arguments: parseStrict(args), facts: parseStrict(facts), signal };
+  for (const hook of hooks)
+    await abortable(
+      asHook(() => hook(call)),
+      signal,
+    );
+  return { args: stringify(call.arguments), facts: stringify(call.facts) };
+}
+
+export async function runAfter(hooks: AfterHook[], tool: string, result: Result): Promise<Result> {
+  const { text, attempts, decision } = result;
+  try {
+    for (const hook of hooks) result = (await hook(result, tool)) ?? result;
+    if (result.text === text) return result;
+    // A hook that redacts the text must not leave the same secret in the raw output.
+    return { ...result, output: undefined, returnedBytes: Buffer.byteLength(result.text) };
+  } catch (error) {
+    const problem = `${attempts > 0 ? "The tool ran, but a" : "A"} hook failed: ${messageOf(error)}`;
+    return { ...localResult("hook_error", problem), attempts, decision };
+  }
+}
+
+export async function asHook<T>(hook: () => T): Promise<Awaited<T>> {
+  try {
+    return await hook();
+  } catch (error) {
+    throw new Failure("hook_error", `A hook failed: ${messageOf(error)}`);
+  }
+}

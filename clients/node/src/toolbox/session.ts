@@ -1,0 +1,248 @@
+/** One agent's calls through a toolbox, and what must be cleaned up after them. */
+
+import type { Client } from "../client.js";
+import { AdmitdError, hasCode, messageOf } from "../errors.js";
+import type { Tool } from "../generated/admitd/v1/admission.js";
+import { type JsonInput, type JsonObject, jsonText } from "../json.js";
+import type { Caller, Decision, Format } from "../messages.js";
+import type { AdmitAndWaitOptions, Confirm, RequestOptions, ResumeOptions } from "../options.js";
+import { onAbort } from "../signals.js";
+import { asHook, type Hooks, runAfter, runBefore, type Texts } from "./hooks.js";
+import { failed, Failure, localResult, refused, type Result, sessionClosed } from "./results.js";
+import { run } from "./run.js";
+import { queryOf, SEARCH_RESULTS, SEARCH_TOOL, searchEntry } from "./search.js";
+import type { Handler, Handlers } from "./tools.js";
+
+export type Disposal = (() => unknown) | Disposable | AsyncDisposable;
+
+/** Defaults for the session's calls. */
+export interface SessionOptions extends Pick<AdmitAndWaitOptions, "format" | "waitMs" | "confirm"> {
+  /** Offer the model `search_tools`, which finds deferred tools too. */
+  search?: boolean;
+}
+
+export interface CallOptions extends Omit<AdmitAndWaitOptions, "dryRun"> {
+  /** Runs instead of the toolbox's handler, for a tool that lives in a framework. */
+  handler?: Handler;
+}
+
+/** Made by `Toolbox.open`. */
+export class Session implements AsyncDisposable {
+  readonly #handlers: Handlers;
+  readonly #hooks: Hooks;
+  readonly #options: SessionOptions;
+  readonly #running = new Map<AbortController, Promise<unknown>>();
+  readonly #children = new Set<Session>();
+  readonly #disposals = new Set<Disposal>();
+  /** The tools that the model has found, by real name. */
+  readonly #found = new Set<string>();
+  #parent?: Session;
+  #state: "open" | "closing" | "closed" = "open";
+  #cleanUp?: Promise<unknown[]>;
+
+  constructor(
+    readonly client: Client,
+    handlers: Handlers,
+    hooks: Hooks,
+    options: SessionOptions,
+  ) {
+    this.#handlers = handlers;
+    this.#hooks = hooks;
+    this.#options = options;
+  }
+
+  /** Admits and runs one call. Never rejects: a denial or a crash is a result for the model. */
+  call(tool: string, args?: JsonInput, callOptions: CallOptions = {}): Promise<Result> {
+    const options = { ...this.#options, ...callOptions };
+    return this.#track(tool, options.signal, async (cancellation) => {
+      const { signal } = cancellation;
+      if (options.search && tool === SEARCH_TOOL && !options.handler) {
+        return this.#search(queryOf(args), signal);
+      }
+      const texts = await this.#prepare(tool, args, { ...options, signal });
+      const ask = options.confirm;
+      const confirm: Confirm | undefined = ask && ((...given) => asHook(() => ask(...given)));
+      const admission = { ...options, facts: texts.facts, confirm, signal };
+      const decision = await this.client.admitAndWait(tool, texts.args, admission);
+      return this.#run(decision, cancellation, options.handler);
+    });
+  }
+
+  /** Runs the call that an earlier process asked approval for. Before-hooks do not run again. */
+  resume(approvalId: string, options: ResumeOptions = {}): Promise<Result> {
+    return this.#track("", options.signal, async (cancellation) => {
+      const waiting = { waitMs: this.#options.waitMs, ...options, signal: cancellation.signal };
+      return this.#run(await this.client.resume(approvalId, waiting), cancellation);
+    });
+  }
+
+  /** What `call` would be told, before-hooks included. Nothing is spent, queued or run. */
+  async dryRun(tool: string, args?: JsonInput, callOptions: CallOptions = {}): Promise<Decision> {
+    const options = { ...this.#options, ...callOptions };
+    const texts = await this.#prepare(tool, args, options);
+    return this.client.admit(tool, texts.args, { ...options, facts: texts.facts, dryRun: true });
+  }
+
+  /**
+   * The tool list for a model, in the session's format (by default MCP's): the tools that the caller
+   * may use and that have a handler. Except for MCP, it grows by those that a search has found.
+   */
+  async tools(options: RequestOptions = {}): Promise<JsonObject[]> {
+    const format = this.#format;
+    const { tools } = await this.client.listTools({ ...options, format });
+    const all = new Map(tools.map((tool) => [tool.name, tool]));
+    for (const name of format === "mcp" ? [] : this.#found) {
+      const tool = all.get(name) ?? (await usable(this.client, name, { ...options, format }));
+      if (tool) all.set(tool.name, tool);
+    }
+    const entries = [...all.values()]
+      .filter((tool) => this.#offers(tool))
+      .map((tool) => JSON.parse(tool.exportedJson) as JsonObject);
+    return this.#options.search ? [...entries, searchEntry(format)] : entries;
+  }
+
+  /** A session for a sub-agent. It inherits this one's labels, and closes with it. */
+  child(caller: Partial<Caller> = {}, options: SessionOptions = {}): Session {
+    const client = this.client.childSession(caller);
+    const child = new Session(client, this.#handlers, this.#hooks, {
+      ...this.#options,
+      ...options,
+    });
+    child.#parent = this;
+    if (this.#state === "open") this.#children.add(child);
+    else child.#state = "closed";
+    return child;
+  }
+
+  /** Registers something to clean up on closing. On a closed session it is cleaned up at once. */
+  defer(disposal: Disposal): void {
+    if (this.#state !== "closed") return void this.#disposals.add(disposal);
+    dispose(disposal).catch((error: unknown) => {
+      process.emitWarning(`a disposal failed after its session closed: ${messageOf(error)}`);
+    });
+  }
+
+  /**
+   * Cancels the calls, runs each disposal once, last first, and ends the session for good.
+   * It does all of that even if a part fails, and then rejects with an AggregateError.
+   */
+  async close(): Promise<void> {
+    const first = !this.#cleanUp;
+    const errors = await (this.#cleanUp ??= this.#stopAndDispose());
+    const failures = first ? [...errors] : [];
+    await this.client.closeSession().catch((error: unknown) => failures.push(error));
+    if (failures.length > 0) {
+      throw new AggregateError(failures, `on closing: ${failures.map(messageOf).join("; ")}`);
+    }
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async #stopAndDispose(): Promise<unknown[]> {
+    const errors: unknown[] = [];
+    const keep = (error: unknown): unknown => errors.push(error);
+    this.#state = "closing";
+    for (const cancellation of this.#running.keys()) cancellation.abort(sessionClosed());
+    const children = [...this.#children].map((child) => child.close().catch(keep));
+    await Promise.all([...this.#running.values(), ...children]);
+    this.#state = "closed";
+    for (const disposal of [...this.#disposals].reverse()) await dispose(disposal).catch(keep);
+    this.#disposals.clear();
+    if (this.#parent) this.#parent.#children.delete(this);
+    return errors;
+  }
+
+  /** Makes `work` cancellable, turns its failure into a result, and runs the after-hooks. */
+  async #track(
+    tool: string,
+    signal: AbortSignal | undefined,
+    work: (cancellation: AbortController) => Promise<Result>,
+  ): Promise<Result> {
+    const cancellation = new AbortController();
+    if (this.#state !== "open") cancellation.abort(sessionClosed());
+    const forget = onAbort(signal, () => {
+      cancellation.abort(new Failure("cancelled", "The call was cancelled."));
+    });
+    const working = work(cancellation).catch(failed);
+    this.#running.set(cancellation, working);
+    const result = await working;
+    this.#running.delete(cancellation);
+    forget();
+    return runAfter(this.#hooks.after, result.decision?.tool || tool, result);
+  }
+
+  async #prepare(tool: string, args: JsonInput, options: CallOptions): Promise<Texts> {
+    const { signal = new AbortController().signal } = options;
+    signal.throwIfAborted();
+    const texts = { args: jsonText(args), facts: jsonText(options.facts) };
+    if (this.#hooks.before.length === 0) return texts;
+    // An alias must not get a call past a hook that looks at the tool's name.
+    const known = this.#handlers.has(tool) ? undefined : await usable(this.client, tool, options);
+    return runBefore(this.#hooks.before, known?.name ?? tool, texts, signal);
+  }
+
+  async #run(decision: Decision, cancellation: AbortController, given?: Handler): Promise<Result> {
+    if (decision.outcome !== "ready") return { ...refused(decision), decision };
+    const parentDecisionId = decision.id;
+    const result = await run({
+      client: this.client,
+      decision,
+      handler: given ?? this.#handlers.find(decision.tool, decision.version),
+      cancellation,
+      services: (signal) => ({
+        defer: (disposal) => this.defer(disposal),
+        call: (tool, args, options = {}) =>
+          this.call(tool, args, {
+            format: undefined,
+            ...options,
+            parentDecisionId,
+            signal: options.signal ? AbortSignal.any([signal, options.signal]) : signal,
+          }),
+      }),
+    }).catch(failed);
+    return { ...result, decision };
+  }
+
+  async #search(query: string, signal: AbortSignal): Promise<Result> {
+    // More than are shown, since this runtime may have no handler for some.
+    const options = { format: this.#format, limit: 10 * SEARCH_RESULTS, signal };
+    const tools = (await this.client.searchTools(query, options))
+      .map((match) => match.tool)
+      .filter((tool) => this.#offers(tool))
+      .slice(0, SEARCH_RESULTS);
+    for (const tool of tools) this.#found.add(tool.name);
+    return localResult("", `[${tools.map((tool) => tool.exportedJson).join(",")}]`);
+  }
+
+  get #format(): Format {
+    return this.#options.format ?? "mcp";
+  }
+
+  #offers({ name, version, exportedName }: Tool): boolean {
+    const shadowed = this.#options.search === true && exportedName === SEARCH_TOOL;
+    return !shadowed && this.#handlers.find(name, version) !== undefined;
+  }
+}
+
+/** The tool, unless it is unknown, ambiguous or forbidden to this caller. */
+export async function usable(
+  client: Client,
+  name: string,
+  options: CallOptions = {},
+): Promise<Tool | undefined> {
+  try {
+    return await client.resolve(name, options);
+  } catch (error) {
+    if (hasCode(error, "not_found", "permission_denied")) return undefined;
+    if (error instanceof AdmitdError && error.reason === "AMBIGUOUS_VERSION") return undefined;
+    throw error;
+  }
+}
+
+async function dispose(disposal: Disposal): Promise<void> {
+  if (typeof disposal === "function") await disposal();
+  else if (Symbol.asyncDispose in disposal) await disposal[Symbol.asyncDispose]();
+  else disposal[Symbol.dispose]();
+}
