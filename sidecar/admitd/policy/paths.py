@@ -3,15 +3,22 @@
 import re
 from collections.abc import Sequence
 from fnmatch import translate
-from functools import lru_cache
+from typing import NamedTuple
 
 from admitd.policy.errors import BadExpression, CannotTell
 
 MAX_PATH_CHARS = 4096
+MAX_PATH_SEGMENTS = 256
 MAX_GLOB_CHARS = 512
 
 # File tools open these as what they are, not as a folder below the working one.
 _ELSEWHERE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[A-Za-z]:[/\\]|\\\\|file:/", re.IGNORECASE)
+
+
+class Glob(NamedTuple):
+    relative: bool
+    steps: tuple[re.Pattern[str] | None, ...]
+    """A pattern for each segment, and None for `**`."""
 
 
 def normalise(path: str, cwd: str) -> str:
@@ -26,7 +33,7 @@ def path_within(path: str, root: str, cwd: str) -> bool:
     return _segments(path, cwd)[: len(outer)] == outer
 
 
-def path_matches(path: str, globs: Sequence[str], cwd: str) -> bool:
+def path_matches(path: str, globs: Sequence[Glob], cwd: str) -> bool:
     segments = _segments(path, cwd)
     doubt = None
     for glob in globs:
@@ -59,20 +66,21 @@ def _segments(path: str, cwd: str) -> list[str]:
             del kept[-1:]
         elif segment and segment != ".":
             kept.append(segment)
+    if len(kept) > MAX_PATH_SEGMENTS:
+        raise CannotTell(f"a path is more than {MAX_PATH_SEGMENTS} folders deep")
     return kept
 
 
-def _fits(glob: str, segments: list[str], cwd: str) -> bool:
-    steps = compile_glob(glob)
+def _fits(glob: Glob, segments: list[str], cwd: str) -> bool:
     start = 0
-    if not glob.startswith(("/", "**")):
+    if glob.relative:
         base = _segments(".", cwd)
         start = len(base)
         if segments[:start] != base:
             return False
     # Every position that the steps so far can reach, so that no `**` backtracks.
     reached: Sequence[int] = (start,)
-    for step in steps:
+    for step in glob.steps:
         if step is None:
             reached = range(reached[0], len(segments) + 1)
         else:
@@ -82,9 +90,11 @@ def _fits(glob: str, segments: list[str], cwd: str) -> bool:
     return reached[-1] == len(segments)
 
 
-@lru_cache(maxsize=2048)
-def compile_glob(glob: str) -> tuple[re.Pattern[str] | None, ...]:
-    """Return a pattern for each segment of the glob, and None for `**`."""
+def compile_globs(globs: Sequence[str]) -> list[Glob]:
+    return [_compile(glob) for glob in globs]
+
+
+def _compile(glob: str) -> Glob:
     segments = [segment for segment in glob.split("/") if segment not in ("", ".")]
     if not glob or len(glob) > MAX_GLOB_CHARS:
         raise BadExpression(f"a glob must have 1 to {MAX_GLOB_CHARS} characters")
@@ -94,7 +104,8 @@ def compile_glob(glob: str) -> tuple[re.Pattern[str] | None, ...]:
         raise BadExpression("a glob has no {a,b} choices: list each one")
     if any("**" in segment and segment != "**" for segment in segments):
         raise BadExpression("** must be a whole segment of a glob, as in **/*.pem")
-    return tuple(
+    steps = tuple(
         None if segment == "**" else re.compile(translate(segment.replace("[^", "[!")))
         for segment in segments
     )
+    return Glob(not glob.startswith(("/", "**")), steps)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from admitd.contracts.canonical import canonical
 from admitd.contracts.digests import digest
 from admitd.contracts.durations import parse_duration_ms
+from admitd.contracts.errors import AdmitdError
 from admitd.contracts.globs import matches
 from admitd.policy.definitions import Limit, Rule, Selector
 from admitd.policy.errors import BadExpression, CannotTell
@@ -116,7 +117,11 @@ class CompiledLimit:
         """Name the budget that this call spends from, or raise CannotTell."""
         if not self.limit.key:
             return ""
-        text = canonical(self._run(self._key, scope))
+        value = self._run(self._key, scope)
+        try:
+            text = canonical(value)
+        except AdmitdError:
+            raise CannotTell("the key is not a JSON value") from None
         return text.decode() if len(text) <= MAX_KEY_BYTES else digest(text)
 
     def amount(self, scope: Scope) -> Decimal:
@@ -124,7 +129,7 @@ class CompiledLimit:
         if not self.limit.amount:
             return Decimal(1)
         result = self._run(self._amount, scope)
-        if type(result) not in (int, float):
+        if type(result) not in (int, float) or not Decimal(str(result)).is_finite():
             raise CannotTell("the amount is not a number")
         return Decimal(str(result))
 

@@ -1,6 +1,6 @@
 """What the rules can read about one call."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from admitd.contracts.pointers import parse_selector, select
@@ -68,13 +68,21 @@ class Scope:
     def _paths(self) -> list[str]:
         found = []
         for selector in self._definition.paths:
-            for _, value in select(self._arguments, parse_selector(selector)):
+            steps = parse_selector(selector)
+            values = [value for _, value in select(self._arguments, steps)]
+            for value in values or self._default(steps):
                 for path in value if isinstance(value, list) else [value]:
                     if isinstance(path, str):
                         found.append(normalise(path, self.caller.cwd))
                     elif path is not None:
                         raise CannotTell("a path argument is not text")
         return found
+
+    def _default(self, steps: Sequence[str]) -> list[Any]:
+        """The tool fills in an absent path after the check, so the check must see it too."""
+        place = [part for step in steps for part in ("properties", step)]
+        defaults = select(self._definition.input_schema, [*place, "default"])
+        return [value for _, value in defaults if value]
 
     def _caller(self) -> JsonObject:
         caller = self.caller

@@ -1,0 +1,83 @@
+"""Hands values to CEL unchanged, and does its arithmetic the way JSON numbers need."""
+
+import decimal
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from google.protobuf.struct_pb2 import Struct
+from google.protobuf.wrappers_pb2 import StringValue
+
+from admitd.policy.errors import CannotTell
+
+MAX_BUILT_SIZE = 4 * 1024 * 1024
+"""Of a value that an expression builds: its characters, and 16 for each element."""
+
+_INT64 = 2**63
+_DECIMAL = decimal.Context(prec=60)
+
+Number = int | float
+
+
+def to_cel(value: Any) -> Any:
+    """The library cuts a `str` at its first NUL, but takes text in a protobuf message whole."""
+    kind = type(value)
+    if kind is str:
+        return StringValue(value=value) if "\0" in value else value
+    if kind is dict:
+        if any(type(key) is str and "\0" in key for key in value):
+            whole = Struct()
+            whole.update(value)
+            return whole
+        return {key: to_cel(item) for key, item in value.items()}
+    if kind is list:
+        return [to_cel(item) for item in value]
+    if kind is int and not -_INT64 <= value < _INT64:
+        return float(value)
+    return value
+
+
+def bounded(value: Any) -> Any:
+    if _size(value) > MAX_BUILT_SIZE:
+        raise CannotTell("the expression builds a value that is too large")
+    return to_cel(value)
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, dict):
+        return _size(list(value)) + _size(list(value.values()))
+    if isinstance(value, list):
+        return 16 * len(value) + sum(map(_size, value))
+    return len(value) if isinstance(value, str | bytes | bytearray) else 0
+
+
+def _arithmetic(operate: Callable[[Decimal, Decimal], Decimal]) -> Callable[..., Number]:
+    """2 and 2.5 are one type in JSON, and 19.99 * 100 is 1999 to whoever writes a rule."""
+
+    def calculate(left: Number, right: Number) -> Number:
+        try:
+            result = operate(Decimal(str(left)), Decimal(str(right)))
+        except ArithmeticError:
+            raise CannotTell("a division by zero, or a number out of range") from None
+        if abs(result) < _INT64 and result == result.to_integral_value():
+            return int(result)
+        return finite(float(result))
+
+    return calculate
+
+
+def finite(number: float) -> float:
+    """NaN is neither above nor below a threshold, and so would slip past a deny rule."""
+    if not math.isfinite(number):
+        raise CannotTell("a number is not finite")
+    return number
+
+
+ARITHMETIC = {
+    "_+_": _arithmetic(_DECIMAL.add),
+    "_-_": _arithmetic(_DECIMAL.subtract),
+    "_*_": _arithmetic(_DECIMAL.multiply),
+    "_/_": _arithmetic(_DECIMAL.divide),
+    "_%_": _arithmetic(_DECIMAL.remainder),
+}

@@ -1,0 +1,1 @@
+"""What a bash line runs. Where the grammar and bash may disagree, there is no answer."""

@@ -1,0 +1,76 @@
+"""Runs tree-sitter's bash grammar within bounds."""
+
+import re
+import threading
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from admitd.policy.errors import CannotTell
+
+_LANGUAGE = Language(tree_sitter_bash.language())
+_CHUNK = 256
+_QUOTED_HEREDOC = re.compile(rb"""<<-?[ \t]*['"\\]([\w.-]{1,64})""")
+_DELIMITER = re.compile(
+    rb"""(?<!<)(?=<<(?!<)-?\s*+('(?:\\.|[^'\n])*|"(?:\\.|[^"\n])*|(?:\\.|\S)*))""", re.S
+)
+_MAX_HEREDOCS = 64
+
+
+class _Parsers(threading.local):
+    def __init__(self) -> None:
+        self.parser = Parser(_LANGUAGE)
+
+
+_parsers = _Parsers()
+
+
+def parse(text: str) -> Node:
+    """Return the tree, whose offsets are those of `text`: other letters are parsed as `?`."""
+    source = text.encode("ascii", "replace")
+    if b"<<" in source:
+        source = _blank_heredocs(source)
+        _check_delimiters(source)
+    root = _parse_long(source) if len(source) > _CHUNK else _parsers.parser.parse(source).root_node
+    if root.has_error:
+        raise CannotTell("the shell line does not parse")
+    return root
+
+
+def _blank_heredocs(source: bytes) -> bytes:
+    """Hide literal bodies, which are often long and full of `<<`. The reader checks the guess."""
+    blanked, position = bytearray(source), 0
+    for _ in range(_MAX_HEREDOCS):
+        found = _QUOTED_HEREDOC.search(source, position)
+        if not found:
+            break
+        position = found.end()
+        start = source.find(b"\n", position)
+        if (end := source.find(b"\n" + found[1] + b"\n", start)) > start:
+            blanked[start + 1 : end] = b"?" * (end - start - 1)
+            position = end
+    return bytes(blanked)
+
+
+def _check_delimiters(source: bytes) -> None:
+    """The grammar's scanner keeps open delimiters in 1 KiB, and overruns it when nearly full."""
+    room = 800
+    for found in _DELIMITER.finditer(source):
+        room -= len(found[1]) + 8
+        if room < 0:
+            raise CannotTell("the shell line has too many here-documents")
+
+
+def _parse_long(source: bytes) -> Node:
+    """Feed the text in pieces and count them: on some lines the scanner rereads without end."""
+    reads = 64 + 16 * len(source) // _CHUNK
+
+    def read(offset: int, _point: object) -> bytes:
+        nonlocal reads
+        reads -= 1
+        return source[offset : offset + _CHUNK] if reads > 0 else b""
+
+    root = _parsers.parser.parse(read).root_node
+    if reads <= 0:
+        raise CannotTell("the shell line is too complex")
+    return root
