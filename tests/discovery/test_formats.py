@@ -1,4 +1,5 @@
 import json
+import re
 
 import jsonschema_rs
 import pytest
@@ -11,6 +12,8 @@ from tests.support.provider_rules import broken_rules, schema_of
 FORMATS = ["mcp", "openai", "openai-strict", "anthropic", "gemini"]
 LOOSE = ["openai", "anthropic", "gemini"]
 TEXT = {"type": "string"}
+# An export fixes a dynamic reference, and takes the metaschema as any object.
+UNLIKE = r'\$dynamicRef|"\$ref": "https?://json-schema.org/'
 DRAFT7 = "http://json-schema.org/draft-07/schema#"
 
 
@@ -70,7 +73,7 @@ def test_a_nested_schema_keeps_its_meaning(draft):
             continue
         for group in json.loads(path.read_bytes()):
             inner = group["schema"]
-            if not isinstance(inner, dict) or "$dynamicRef" in json.dumps(inner):
+            if not isinstance(inner, dict) or re.search(UNLIKE, json.dumps(inner)):
                 continue
             if draft == "draft7" and "$ref" in inner:  # it would hide the `$id` given below
                 continue
@@ -79,7 +82,7 @@ def test_a_nested_schema_keeps_its_meaning(draft):
             try:
                 rewritten = {format: exported(schema, format)[0] for format in FORMATS[1:]}
             except NotExportable as error:
-                assert "leaves the schema" in str(error)
+                assert "never fetched" in str(error)
                 continue
             for case in group["tests"]:
                 value, where = {"v": case["data"]}, (path.name, case["description"])
@@ -155,7 +158,7 @@ DOUBLING = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range
     ("schema", "reason"),
     [
         ({"$ref": "#"}, "refers only to itself"),
-        ({"properties": {"a": {"$ref": "other.json"}}}, "leaves the schema"),
+        ({"properties": {"a": {"$ref": "other.json"}}}, "never fetched"),
         ({"$ref": "#/$defs/0", "$defs": DOUBLING}, "too large"),
         ({"properties": ["a"]}, "not valid JSON Schema"),
     ],

@@ -7,6 +7,7 @@ import pytest
 from admitd.discovery.formats import export
 from admitd.registry.repair import drop_forced_nulls
 from admitd.registry.schemas import SchemaError, Validator
+from tests.support.bfcl import bfcl_cases
 from tests.support.catalogs import real_tools, tool
 from tests.support.provider_rules import broken_rules
 
@@ -61,6 +62,30 @@ def test_a_call_under_a_real_tools_strict_schema_is_valid_for_the_tool():
                     refused[definition.name] = (call, violation)
     assert refused == {}
     assert checked > 7000
+
+
+def with_nulls(value, node):
+    if isinstance(value, list):
+        return [with_nulls(item, node["items"]) for item in value]
+    if isinstance(value, dict):
+        return {key: with_nulls(value.get(key), child) for key, child in node["properties"].items()}
+    return value
+
+
+def test_strict_mode_lets_a_model_make_each_labelled_call():
+    checked = 0
+    for case in bfcl_cases():
+        written = case.tool["input_schema"]
+        validator = Validator(written, closed=True)
+        function = json.loads(export(tool("t", input_schema=written), "openai-strict").json)[
+            "function"
+        ]
+        if function["strict"] and not validator.violations(case.arguments):
+            sent = with_nulls(case.arguments, function["parameters"])
+            assert jsonschema_rs.is_valid(function["parameters"], sent), case.tool["name"]
+            assert drop_forced_nulls(sent, validator) == case.arguments, case.tool["name"]
+            checked += 1
+    assert checked > 1600
 
 
 @pytest.mark.parametrize(

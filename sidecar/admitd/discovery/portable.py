@@ -2,28 +2,21 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
-
-import referencing
-import referencing.exceptions
-import referencing.jsonschema
+from typing import Any
 
 from admitd.contracts.errors import AdmitdError
 from admitd.contracts.types import JsonObject
-
-if TYPE_CHECKING:
-    from referencing._core import Resolver
+from admitd.registry.schema_graph import Graph, Node
 
 REF_PREFIX = "#/$defs/"
 
 _ONE = frozenset(
-    {"items", "contains", "additionalProperties", "propertyNames", "contentSchema"}
+    {"items", "contains", "additionalProperties", "propertyNames"}
     | {"not", "if", "then", "else", "unevaluatedItems", "unevaluatedProperties"}
 )
 _LIST = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})
 _MAP = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs"})
-_REFS = ("$ref", "$dynamicRef", "$recursiveRef")
-_OLD_DRAFTS = (referencing.jsonschema.DRAFT6, referencing.jsonschema.DRAFT7)
+_NOT_COPIED = ("definitions", "dependencies", "additionalItems", "items", "contentSchema")
 
 
 class NotExportable(AdmitdError):
@@ -35,8 +28,10 @@ def portable(schema: JsonObject) -> tuple[JsonObject, JsonObject]:
 
     Each reference becomes `#/$defs/NAME`, so that any part can be rewritten without breaking one.
     """
-    rewriter = _Rewriter(schema)
-    return as_object(rewriter.rewrite(schema, rewriter.resolver)), rewriter.definitions()
+    graph, rewriter = Graph(schema), _Rewriter()
+    if graph.mistakes:
+        raise NotExportable(graph.mistakes[0][1][:512])
+    return rewriter.rewrite(graph.root), rewriter.definitions()
 
 
 def as_object(schema: Any) -> JsonObject:
@@ -83,67 +78,56 @@ def reachable(schema: Any, definitions: JsonObject) -> JsonObject:
 
 
 class _Rewriter:
-    def __init__(self, schema: JsonObject) -> None:
-        self._draft = referencing.jsonschema.specification_with(
-            schema.get("$schema", ""), default=referencing.jsonschema.DRAFT202012
-        )
-        root = self._draft.create_resource(schema)
-        self.resolver = referencing.Registry[Any]().resolver_with_root(root)
-        self._names: dict[int, str] = {}
+    def __init__(self) -> None:
+        self._names: dict[Node, str] = {}
+        self._targets: list[Node] = []
         self._taken: set[str] = set()
-        self._targets: list[tuple[str, Any, Resolver[Any]]] = []
 
     def definitions(self) -> JsonObject:
         # Rewriting one target may append more.
-        return {name: as_object(self.rewrite(s, at)) for name, s, at in self._targets}
+        return {self._names[node]: as_object(self.rewrite(node)) for node in self._targets}
 
-    def rewrite(self, schema: Any, resolver: "Resolver[Any]") -> Any:
-        if not isinstance(schema, dict):
-            return schema
-        if self._draft in _OLD_DRAFTS and "$ref" in schema:  # there, its siblings do not apply
-            schema = {key: schema[key] for key in ("$ref", "description") if key in schema}
-        rewritten = with_children(_modern(schema), lambda child: self._descend(child, resolver))
-        if "properties" in rewritten:
-            rewritten["properties"] = {n: as_object(s) for n, s in rewritten["properties"].items()}
-        for keyword in _REFS:
-            if keyword in schema:
-                rewritten["$ref"] = REF_PREFIX + self._name(schema[keyword], resolver)
-        return rewritten
+    def rewrite(self, node: Node) -> Any:
+        if isinstance(node.written, bool):
+            return node.written
+        schema = _own_keywords(node)
+        for keyword, children in node.edges.items():
+            if keyword == "$ref":
+                schema[keyword] = REF_PREFIX + self._name(node.under(keyword)[0])
+            elif node.only_refers or keyword == "$defs":
+                continue
+            elif keyword in _ONE:
+                schema[keyword] = self.rewrite(children[None])
+            elif keyword in _LIST:
+                schema[keyword] = [self.rewrite(child) for child in children.values()]
+            elif keyword in _MAP:
+                schema[keyword] = {key: as_object(self.rewrite(c)) for key, c in children.items()}
+        return schema
 
-    def _descend(self, child: Any, resolver: "Resolver[Any]") -> Any:
-        if isinstance(child, dict) and "$id" in child:
-            resolver = resolver.in_subresource(self._draft.create_resource(child))
-        return self.rewrite(child, resolver)
-
-    def _name(self, reference: str, resolver: "Resolver[Any]") -> str:
-        try:
-            found = resolver.lookup(reference)
-        except referencing.exceptions.Unresolvable:
-            raise NotExportable(f"the reference {reference[:128]!r} leaves the schema") from None
-        if (name := self._names.get(id(found.contents))) is None:
-            name = re.sub(r"[^A-Za-z0-9_]", "_", re.split("[/#]", reference)[-1])[:48] or "root"
-            while name in self._taken:
+    def _name(self, node: Node) -> str:
+        if node not in self._names:
+            name = re.sub(r"[^A-Za-z0-9_]", "_", str(node.path[-1]))[:48] if node.path else "root"
+            while not name or name in self._taken:
                 name = f"{name}_{len(self._taken)}"
             self._taken.add(name)
-            self._names[id(found.contents)] = name
-            self._targets.append((name, found.contents, found.resolver))
-        return name
+            self._names[node] = name
+            self._targets.append(node)
+        return self._names[node]
 
 
-def _modern(schema: JsonObject) -> JsonObject:
+def _own_keywords(node: Node) -> JsonObject:
     """Respell older drafts' keywords, and drop identifiers and extensions."""
-    modern = {
+    schema = {
         keyword: value
-        for keyword, value in schema.items()
-        if not keyword.startswith(("$", "x-")) and keyword != "definitions"
+        for keyword, value in node.keywords.items()
+        if not keyword.startswith(("$", "x-"))
+        and keyword not in _NOT_COPIED
+        and (keyword == "description" or not node.only_refers)
     }
     for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(modern.get(flag), bool) and modern.pop(flag) and bound in modern:
-            modern[flag] = modern.pop(bound)
-    rest = modern.pop("additionalItems", True)
-    if isinstance(modern.get("items"), list):
-        modern["prefixItems"], modern["items"] = modern["items"], rest
-    for name, needs in modern.pop("dependencies", {}).items():
-        keyword = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
-        modern[keyword] = {**modern.get(keyword, {}), name: needs}
-    return modern
+        if isinstance(schema.get(flag), bool) and schema.pop(flag) and bound in schema:
+            schema[flag] = schema.pop(bound)
+    for name, needs in node.keywords.get("dependencies", {}).items():
+        if isinstance(needs, list) and not node.only_refers:
+            schema["dependentRequired"] = {**schema.get("dependentRequired", {}), name: needs}
+    return schema
