@@ -1,0 +1,18 @@
+BUF ?= buf
+export ADMITD_BIN ?= $(firstword $(wildcard $(abspath ../../.venv/bin/admitd)) admitd)
+
+.PHONY: build lint test generate
+
+build:
+	go build -o bin/ ./internal/cmd/demo ./internal/cmd/driver
+
+lint:
+	go vet ./...
+	@unformatted="$$(gofmt -l .)"; test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
+
+# The tests depend on the sidecar, which Go's test cache cannot see.
+test:
+	go test -count=1 ./...
+
+generate:
+	$(BUF) generate

@@ -1,0 +1,192 @@
+// Package admitd asks the admitd sidecar whether an agent's tool call may run.
+//
+// A denial is a [Decision], not an error. An error also means "do not run". Most programs want
+// package toolbox, which takes a call through its whole life.
+package admitd
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+
+	pb "admitd.example/admitd/internal/admitdv1"
+)
+
+const (
+	defaultTimeout  = 5 * time.Second
+	minBackoff      = 50 * time.Millisecond
+	maxBackoff      = time.Second
+	maxMessageBytes = 16 << 20
+	maxSocketBytes  = len(syscall.RawSockaddrUnix{}.Path) - 1
+)
+
+// Caller says who is calling. A pinned socket fills in Project and Subject.
+type Caller struct {
+	Project    string `json:"project,omitempty"`
+	Subject    string `json:"subject,omitempty"`      // "user:", "agent:" or "service:", then an id
+	Session    string `json:"session,omitempty"`      // minted if empty
+	OnBehalfOf string `json:"on_behalf_of,omitempty"` // the person that an agent works for
+	Cwd        string `json:"cwd,omitempty"`          // where relative paths start
+
+	// Filters, which can only narrow what the subject's role allows.
+	AgentType string   `json:"agent_type,omitempty"`
+	MaxLevel  string   `json:"max_level,omitempty"`
+	Allow     []string `json:"allow,omitempty"`
+	Deny      []string `json:"deny,omitempty"`
+
+	// The session whose labels this one inherits, and its subject if that is another.
+	ParentSession string `json:"parent_session,omitempty"`
+	ParentSubject string `json:"parent_subject,omitempty"`
+}
+
+func (c Caller) wire() *pb.Caller {
+	return &pb.Caller{
+		Project: c.Project, Subject: c.Subject, Session: c.Session, OnBehalfOf: c.OnBehalfOf, Cwd: c.Cwd,
+		AgentType: c.AgentType, MaxLevel: c.MaxLevel, Allow: slices.Clone(c.Allow), Deny: slices.Clone(c.Deny),
+		ParentSession: c.ParentSession, ParentSubject: c.ParentSubject,
+	}
+}
+
+func callerOf(c *pb.Caller) Caller {
+	return Caller{
+		Project: c.GetProject(), Subject: c.GetSubject(), Session: c.GetSession(),
+		OnBehalfOf: c.GetOnBehalfOf(), Cwd: c.GetCwd(), AgentType: c.GetAgentType(), MaxLevel: c.GetMaxLevel(),
+		Allow: slices.Clone(c.GetAllow()), Deny: slices.Clone(c.GetDeny()),
+		ParentSession: c.GetParentSession(), ParentSubject: c.GetParentSubject(),
+	}
+}
+
+// Config configures a [Client].
+type Config struct {
+	Socket  string // path of the agent socket; by default $ADMITD_SOCKET
+	Caller  Caller
+	Timeout time.Duration // of each request, the wait for a connection included; by default 5 s
+	NoMerge bool          // send concurrent Admit calls one by one, not in batches
+}
+
+// Client speaks for one caller. It is safe for concurrent use.
+type Client struct {
+	link   *link
+	caller *pb.Caller
+}
+
+// link is the connection that the clients made by As share.
+type link struct {
+	conn     *grpc.ClientConn
+	rpc      pb.AdmissionServiceClient
+	socket   string
+	timeout  time.Duration
+	noMerge  bool
+	idPrefix string
+	calls    atomic.Uint64
+	queue    queue
+}
+
+// New returns a client. It does not block: the connection is made on first use, and again whenever
+// it is lost. Close the client when done.
+func New(config Config) (*Client, error) {
+	socket := cmp.Or(config.Socket, os.Getenv("ADMITD_SOCKET"))
+	if socket == "" {
+		return nil, fmt.Errorf("%w: no socket: set Config.Socket or ADMITD_SOCKET", ErrInvalid)
+	}
+	if len(socket) > maxSocketBytes {
+		return nil, fmt.Errorf("%w: the socket path %q is longer than %d bytes", ErrInvalid, socket, maxSocketBytes)
+	}
+	conn, err := grpc.NewClient("passthrough:///localhost",
+		// A dialer takes any path, where a target would read it as a URL.
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		}),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: minBackoff, Multiplier: 1.6, Jitter: 0.2, MaxDelay: maxBackoff},
+			MinConnectTimeout: defaultTimeout,
+		}),
+		// Fixed windows spare the sidecar a bandwidth ping after each reply.
+		grpc.WithStaticStreamWindowSize(maxMessageBytes),
+		grpc.WithStaticConnWindowSize(maxMessageBytes),
+		grpc.WithDefaultCallOptions(grpc.WaitForReady(true),
+			grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("admitd: %w", err)
+	}
+	root := Client{link: &link{
+		conn: conn, rpc: pb.NewAdmissionServiceClient(conn), socket: socket,
+		timeout: cmp.Or(config.Timeout, defaultTimeout), noMerge: config.NoMerge, idPrefix: rand.Text()[:16],
+	}}
+	return root.As(config.Caller), nil
+}
+
+// As returns a client for another caller or session, on the same connection.
+func (c *Client) As(caller Caller) *Client {
+	if caller.Session == "" {
+		caller.Session = rand.Text()
+	}
+	return &Client{link: c.link, caller: caller.wire()}
+}
+
+// Caller returns who the client speaks for, with the session's id.
+func (c *Client) Caller() Caller { return callerOf(c.caller) }
+
+// CloseSession ends the session for good, with its leases and open approvals. It may be repeated.
+func (c *Client) CloseSession(ctx context.Context) error {
+	_, err := repeatable(ctx, c.link, c.link.rpc.CloseSession, &pb.CloseSessionRequest{Caller: c.caller})
+	return err
+}
+
+// Close drops the connection, also for the clients made by As. Sessions stay open.
+func (c *Client) Close() error { return c.link.conn.Close() }
+
+type method[Request, Reply any] = func(context.Context, Request, ...grpc.CallOption) (Reply, error)
+
+// once sends a request one time.
+func once[Request, Reply any](
+	ctx context.Context, l *link, timeout time.Duration, send method[Request, Reply], request Request,
+	options ...grpc.CallOption,
+) (Reply, error) {
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var trailer metadata.MD
+	reply, err := send(bounded, request, append(options, grpc.Trailer(&trailer))...)
+	return reply, l.failure(ctx, err, trailer)
+}
+
+// repeatable sends a request that is safe to repeat, again if the transport fails before the timeout.
+func repeatable[Request, Reply any](
+	ctx context.Context, l *link, send method[Request, Reply], request Request,
+) (Reply, error) {
+	deadline := time.Now().Add(l.timeout)
+	for pause := minBackoff; ; pause = longer(pause) {
+		reply, err := once(ctx, l, time.Until(deadline), send, request)
+		if !inTransport(err) || time.Until(deadline) <= pause {
+			return reply, err
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return reply, err
+		}
+	}
+}
+
+func longer(pause time.Duration) time.Duration { return min(2*pause, maxBackoff) }
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pause):
+		return nil
+	}
+}
