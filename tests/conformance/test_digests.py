@@ -1,0 +1,54 @@
+"""Every client writes the same canonical JSON, and refuses the same texts."""
+
+import base64
+import hashlib
+import json
+
+import rfc8785
+
+from tests.support.data import CONFORMANCE, public_data, read_jsonl
+
+
+def sha256(data):
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+def test_rfc_8785_pairs(driver):
+    names = sorted(path.name for path in public_data("jcs", "input").iterdir())
+    given, expected = (
+        [public_data("jcs", folder, name).read_bytes().decode() for name in names]
+        for folder in ("input", "output")
+    )
+    assert len(names) == 6
+    assert driver.ask("canonical", texts=given)["texts"] == expected
+
+
+def test_ten_thousand_numbers(driver):
+    pairs = [
+        line.split(",") for line in public_data("jcs", "es6-numbers-10k.txt").read_text().split()
+    ]
+    texts = driver.ask("numbers", bits=[bits for bits, _ in pairs])["texts"]
+    assert len(pairs) == 10_000
+    assert [(pair, text) for pair, text in zip(pairs, texts, strict=True) if pair[1] != text] == []
+
+
+def test_valid_json_is_accepted_unless_it_repeats_a_key(driver):
+    cases = read_jsonl(public_data("json-accept", "y.jsonl"))
+    texts = [f'{{"v":{base64.b64decode(case["base64"]).decode()}}}' for case in cases]
+    expected = {
+        case["name"]: None
+        if "duplicated_key" in case["name"]
+        else sha256(rfc8785.dumps(json.loads(text, parse_int=float)))
+        for case, text in zip(cases, texts, strict=True)
+    }
+    assert (
+        dict(zip(expected, driver.ask("digest", texts=texts)["digests"], strict=True)) == expected
+    )
+
+
+def test_clients_refuse_the_json_that_the_sidecar_refuses(driver):
+    cases = read_jsonl(CONFORMANCE / "admission.jsonl")
+    texts = [case["arguments"] for case in cases if case.get("reason") == "INVALID_JSON"]
+    assert dict(
+        zip(texts, driver.ask("digest", texts=texts)["digests"], strict=True)
+    ) == dict.fromkeys(texts)
