@@ -65,9 +65,13 @@ func checkNumber(text string, strict bool) error {
 	if err != nil {
 		return errors.New("is not finite")
 	}
-	// Two texts this close to one double are equal if their significant digits are.
-	if strict && math.Abs(number) > maxSafeInteger &&
-		digits(text) != digits(strconv.FormatFloat(number, 'e', -1, 64)) {
+	size := math.Abs(number)
+	if !strict || size < maxSafeInteger {
+		return nil
+	}
+	// Two texts this close to one double compare as their significant digits do.
+	sent, kept := digits(text), digits(strconv.FormatFloat(number, 'e', -1, 64))
+	if sent > kept || (sent < kept && size > maxSafeInteger) {
 		return errors.New("would be rounded: send it as a string")
 	}
 	return nil
