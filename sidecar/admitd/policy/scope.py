@@ -10,6 +10,8 @@ from admitd.policy.paths import normalise
 from admitd.registry.definitions import Definition
 
 VARIABLES = ("args", "paths", "facts", "caller", "tool", "session")
+_STATED = ("project", "subject", "session", "on_behalf_of", "cwd", "agent_type")
+CALLER_FIELDS = (*_STATED, "role")
 
 
 class Scope:
@@ -85,16 +87,8 @@ class Scope:
         return [value for _, value in defaults if value]
 
     def _caller(self) -> JsonObject:
-        caller = self.caller
-        return {
-            "project": caller.project,
-            "subject": caller.subject,
-            "session": caller.session,
-            "on_behalf_of": caller.on_behalf_of,
-            "cwd": caller.cwd,
-            "agent_type": caller.agent_type,
-            "role": self._role,
-        }
+        stated = {name: getattr(self.caller, name) for name in _STATED}
+        return {**stated, "role": self._role}
 
     def _tool(self) -> JsonObject:
         definition = self._definition
