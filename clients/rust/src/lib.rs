@@ -1,0 +1,32 @@
+#![doc = include_str!("../README.md")]
+
+mod call;
+mod client;
+mod decision;
+mod digests;
+mod error;
+mod json;
+#[cfg(feature = "rmcp")]
+pub mod mcp;
+mod output;
+mod paths;
+mod receipt;
+pub mod testing;
+mod toolbox;
+mod wire;
+
+pub use call::Call;
+pub use client::{Catalog, Client, ClientBuilder, Completion, Lease, Resolved, SnapshotWatch};
+pub use decision::{Decision, Ready};
+pub use digests::{Action, canonicalize, definition_digest, input_digest};
+pub use error::{Error, Result};
+pub use output::{ErrorType, IntoOutput, Json, Output, ToolError, ToolResult};
+pub use paths::real_path;
+pub use receipt::{Claims, Expected, verify_receipt};
+pub use tokio_util::sync::CancellationToken;
+pub use tonic::Code;
+pub use toolbox::{Context, Draft, Effect, Mismatch, Session, Spec, Toolbox};
+pub use wire::{
+    Approval, ApprovalState, Caller, Decision as Details, Execution, Fence, OmittedTool,
+    ProviderFormat, Reason, Repair, Tool, ToolMatch, Violation,
+};

@@ -1,0 +1,142 @@
+//! Typed handlers as registry entries, and their comparison with the snapshot.
+
+use std::fmt;
+
+use schemars::Schema;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::Toolbox;
+use crate::{Client, Reason, Result, canonicalize};
+
+/// What a tool does to the world.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Effect {
+    /// It changes nothing.
+    Read,
+    /// It changes local data.
+    Write,
+    /// It runs a program.
+    Execute,
+    /// It acts on another system.
+    External,
+}
+
+/// The part of a tool's registry entry that its handler's types do not give.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Spec {
+    pub(super) name: String,
+    pub(super) version: String,
+    fields: Map<String, Value>,
+}
+
+impl Spec {
+    /// Version 1.0.0 of a tool, described by the doc comment on its argument type.
+    pub fn new(name: &str, effect: Effect) -> Self {
+        let spec = Self { name: name.to_owned(), version: "1.0.0".to_owned(), fields: Map::new() };
+        spec.set("effect", json!(effect))
+    }
+
+    /// Another version.
+    pub fn version(self, version: &str) -> Self {
+        Self { version: version.to_owned(), ..self }
+    }
+
+    /// Any other registry field, such as `set("lock", ["path"])` or `set("retry_safe", true)`.
+    /// `admitd build` refuses one that it does not know.
+    pub fn set(mut self, field: &str, value: impl Into<Value>) -> Self {
+        self.fields.insert(field.to_owned(), value.into());
+        self
+    }
+
+    pub(super) fn definition(mut self, mut input: Schema, output: Option<Schema>) -> Value {
+        // The root's title is only the name of a Rust type.
+        input.remove("title");
+        if let Some(description) = input.remove("description") {
+            self.fields.entry("description").or_insert(description);
+        }
+        // `()` and unit structs stand for no arguments.
+        if input.get("type").is_some_and(|kind| kind == "null") {
+            input.remove("type");
+            input.insert("properties".to_owned(), json!({}));
+        }
+        input.ensure_object().entry("type").or_insert("object".into());
+        self.fields.entry("input_schema").or_insert(input.into());
+        if let Some(mut output) = output {
+            output.remove("title");
+            self.fields.entry("output_schema").or_insert(output.into());
+        }
+        self.fields.insert("name".to_owned(), self.name.into());
+        self.fields.insert("version".to_owned(), self.version.into());
+        self.fields.into()
+    }
+}
+
+/// A handler that disagrees with the snapshot.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mismatch {
+    /// The snapshot has no such tool, or not in the handler's version.
+    Unlisted(String),
+    /// The tool's signed input schema is not the handler's.
+    InputDrifted(String),
+    /// The tool's signed output schema is not the handler's.
+    OutputDrifted(String),
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unlisted(tool) => write!(f, "{tool}: the snapshot does not list it"),
+            Self::InputDrifted(tool) => write!(f, "{tool}: its input schema is not the signed one"),
+            Self::OutputDrifted(tool) => {
+                write!(f, "{tool}: its output schema is not the signed one")
+            }
+        }
+    }
+}
+
+impl Toolbox {
+    /// A JSON registry file of the typed handlers, for `admitd build`.
+    pub fn export(&self) -> String {
+        let tools: Vec<_> =
+            self.entries.values().filter_map(|entry| entry.definition.as_ref()).collect();
+        format!("{:#}\n", json!({ "tools": tools }))
+    }
+
+    /// Compares the handlers with the snapshot, as a runtime should at start. A tool that the
+    /// client's caller may not use cannot be compared, and is passed over.
+    pub async fn check(&self, client: &Client) -> Result<Vec<Mismatch>> {
+        let mut found = Vec::new();
+        for ((name, version), entry) in &self.entries {
+            let tool = match client.resolve_with(name, Some(version), None).await {
+                Ok(resolved) => Some(resolved.tool).filter(|tool| tool.name == *name),
+                Err(error) => match error.reason() {
+                    Some(Reason::UnknownTool) => None,
+                    Some(
+                        Reason::PermissionMissing | Reason::Filtered | Reason::AmbiguousVersion,
+                    ) => continue,
+                    _ => return Err(error),
+                },
+            };
+            match (tool, &entry.definition) {
+                (None, _) => found.push(Mismatch::Unlisted(name.clone())),
+                (Some(tool), Some(own)) => {
+                    let signed: Value = serde_json::from_str(&tool.definition_json)?;
+                    let differs = |field| canonicalize(&own[field]) != canonicalize(&signed[field]);
+                    if differs("input_schema") {
+                        found.push(Mismatch::InputDrifted(name.clone()));
+                    }
+                    if differs("output_schema") {
+                        found.push(Mismatch::OutputDrifted(name.clone()));
+                    }
+                }
+                (Some(_), None) => {}
+            }
+        }
+        Ok(found)
+    }
+}

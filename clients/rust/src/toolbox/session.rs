@@ -1,0 +1,214 @@
+//! A session owns its running calls, and what their handlers left to dispose of.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::sync::watch;
+use tokio::task::JoinError;
+
+use super::{Handler, Pending, Toolbox, run};
+use crate::client::lock;
+use crate::{Call, Caller, CancellationToken, Client, Error, Ready, Result, ToolError, ToolResult};
+
+/// A disposal that takes longer goes on in the background, so that the others get their turn.
+const DISPOSAL_WAIT: Duration = Duration::from_secs(30);
+
+pub(crate) struct State {
+    pub toolbox: Arc<Toolbox>,
+    pub client: Client,
+    closing: CancellationToken,
+    /// Has one receiver for each running call.
+    running: watch::Sender<()>,
+    /// `None` once they have run.
+    disposals: Mutex<Option<Vec<Pending<()>>>>,
+    /// Held while closing. True once the sidecar knows.
+    closed: tokio::sync::Mutex<bool>,
+}
+
+/// One agent's run. Dropping it closes it in the background; [`close`](Self::close) waits for that.
+pub struct Session {
+    pub(crate) state: Arc<State>,
+}
+
+impl Session {
+    pub(super) fn new(toolbox: Arc<Toolbox>, client: Client, closing: CancellationToken) -> Self {
+        let (running, disposals) = (watch::Sender::new(()), Mutex::new(Some(Vec::new())));
+        Self {
+            state: Arc::new(State {
+                toolbox,
+                client,
+                closing,
+                running,
+                disposals,
+                closed: false.into(),
+            }),
+        }
+    }
+
+    /// The client, whose caller names this session.
+    pub fn client(&self) -> &Client {
+        &self.state.client
+    }
+
+    /// Admits a call, waits for its approval and its turn, runs it and reports it. A denial or a
+    /// crash is a result too. Dropping the future cancels the call.
+    pub async fn call(&self, tool: &str, arguments: &(impl Serialize + ?Sized)) -> ToolResult {
+        self.run(Call::new(tool, arguments)).await
+    }
+
+    /// Like [`call`](Self::call), for raw arguments, facts and the other options of a [`Call`].
+    pub async fn run(&self, call: Call) -> ToolResult {
+        self.run_cancellable(call, &CancellationToken::new()).await
+    }
+
+    /// Like [`run`](Self::run). After `cancel`, it returns once the handler has stopped.
+    pub async fn run_cancellable(&self, call: Call, cancel: &CancellationToken) -> ToolResult {
+        self.state.run(call, cancel, None).await
+    }
+
+    /// A session for a sub-agent. It inherits this one's labels, and is closed with it. `caller`
+    /// must be of the same project; a session id is minted if it has none of its own.
+    pub fn child(&self, mut caller: Caller) -> Self {
+        let parent = self.client().caller();
+        if caller.session == parent.session {
+            caller.session.clear();
+        }
+        caller.parent_session.clone_from(&parent.session);
+        caller.parent_subject.clone_from(&parent.subject);
+        let client = self.client().with_caller(caller);
+        let child = Self::new(self.state.toolbox.clone(), client, self.state.closing.child_token());
+        let state = Arc::downgrade(&child.state);
+        self.state.on_close(Box::pin(async move {
+            let Some(state) = state.upgrade() else { return Ok(()) };
+            Ok(state.close().await?)
+        }));
+        child
+    }
+
+    /// Cancels the running calls and waits for them, runs each disposal once, newest first, and
+    /// closes the session in the sidecar. May be repeated.
+    pub async fn close(&self) -> Result<()> {
+        // In a task of its own, so that dropping this future skips no disposal.
+        let closing = tokio::spawn(self.state.clone().close());
+        closing.await.unwrap_or_else(|error| Err(Error::Disposal(vec![error.to_string()])))
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.state.closing.cancel();
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(self.state.clone().close());
+        }
+    }
+}
+
+impl std::fmt::Debug for Session {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Session").field("caller", self.client().caller()).finish_non_exhaustive()
+    }
+}
+
+impl State {
+    /// The call runs in a task of its own, so that it is reported even if this future is dropped.
+    pub async fn run(
+        self: &Arc<Self>,
+        call: Call,
+        cancel: &CancellationToken,
+        handler: Option<Handler>,
+    ) -> ToolResult {
+        let stop = self.closing.child_token();
+        let _stop_if_dropped = stop.clone().drop_guard();
+        if cancel.is_cancelled() {
+            stop.cancel();
+        }
+        let running = self.running.subscribe();
+        let work = run::call(self.clone(), call, stop.clone(), handler);
+        let mut task = tokio::spawn(async move { (work.await, drop(running)).0 });
+        let ended = match cancel.run_until_cancelled(&mut task).await {
+            Some(ended) => ended,
+            None => {
+                stop.cancel();
+                task.await
+            }
+        };
+        ended.unwrap_or_else(|error| ToolResult::failed(crashed(error)))
+    }
+
+    fn on_close(&self, disposal: Pending<()>) {
+        match &mut *lock(&self.disposals) {
+            Some(disposals) => disposals.push(disposal),
+            None => drop(tokio::spawn(disposal)),
+        }
+    }
+
+    async fn close(self: Arc<Self>) -> Result<()> {
+        self.closing.cancel();
+        let mut closed = self.closed.lock().await;
+        if *closed {
+            return Ok(());
+        }
+        self.running.closed().await;
+        let disposals = lock(&self.disposals).take().unwrap_or_default();
+        let mut failures = Vec::new();
+        for disposal in disposals.into_iter().rev() {
+            match tokio::time::timeout(DISPOSAL_WAIT, tokio::spawn(disposal)).await {
+                Ok(ended) => failures.extend(
+                    ended.map_err(crashed).and_then(|done| done).err().map(|error| error.message),
+                ),
+                Err(_) => failures.push(format!("not done after {DISPOSAL_WAIT:?}")),
+            }
+        }
+        let told = self.client.close_session().await;
+        *closed = told.is_ok();
+        if failures.is_empty() { told } else { Err(Error::Disposal(failures)) }
+    }
+}
+
+pub(super) fn crashed(error: JoinError) -> ToolError {
+    let panic = error.try_into_panic().ok();
+    let message = panic.as_ref().and_then(|panic| {
+        panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or_else(|| panic.downcast_ref::<&str>().copied())
+    });
+    ToolError::new(format!("Panicked: {}", message.unwrap_or("no message")))
+}
+
+/// What a handler gets besides its arguments.
+#[derive(Clone)]
+pub struct Context {
+    pub(super) state: Arc<State>,
+    pub(super) ready: Arc<Ready>,
+    pub(super) cancel: CancellationToken,
+}
+
+impl Context {
+    /// The decision that lets this call run.
+    pub fn decision(&self) -> &Ready {
+        &self.ready
+    }
+
+    /// Cancelled on timeout, cancellation, a lost lease or the session's close. The handler's future
+    /// is dropped one second later.
+    pub fn cancellation(&self) -> &CancellationToken {
+        &self.cancel
+    }
+
+    /// Calls another tool. This call's leases do not block it, and it is cancelled with this call.
+    pub async fn call(&self, tool: &str, arguments: &(impl Serialize + ?Sized)) -> ToolResult {
+        self.run(Call::new(tool, arguments)).await
+    }
+
+    /// Like [`call`](Self::call), with the options of a [`Call`].
+    pub async fn run(&self, call: Call) -> ToolResult {
+        self.state.run(call.parent(&self.ready.id), &self.cancel, None).await
+    }
+
+    /// Runs `disposal` when the session closes, or at once if it already has.
+    pub fn on_close(&self, disposal: impl Future<Output = Result<(), ToolError>> + Send + 'static) {
+        self.state.on_close(Box::pin(disposal));
+    }
+}
