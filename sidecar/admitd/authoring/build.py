@@ -1,5 +1,6 @@
 """Turns registry files into the payload of a snapshot, or into a list of every mistake."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,14 +9,18 @@ from pathlib import Path
 import msgspec
 
 from admitd.authoring.documents import DocumentError, read_documents
-from admitd.authoring.mistakes import Mistake
+from admitd.authoring.mistakes import Mistake, Place
 from admitd.authoring.sources import Draft
+from admitd.authoring.tool_checks import check_tools
 from admitd.contracts.errors import AdmitdError
+from admitd.contracts.limits import DEFAULT, STRICT
 from admitd.policy.definitions import Project
 from admitd.registry.definitions import definition_text
+from admitd.snapshot.envelope import is_gzipped
 from admitd.snapshot.payload import Payload, encode_payload
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_ENVELOPE = re.compile(r'\s*\{\s*"(?:payloadType|payload|signatures)"')
 
 
 class BuildError(AdmitdError):
@@ -41,7 +46,10 @@ def build_payload(
 ) -> Built:
     """Check and merge the sources. The order and the places of the files change no byte."""
     draft, unreadable = _read(sources)
+    strict = strict or draft.setting("strict")
+    check_tools(draft, STRICT if strict else DEFAULT)
     if unreadable or draft.mistakes:
+        # What could not be read comes first: it may be the cause of the rest.
         raise BuildError([*unreadable, *sorted(set(draft.mistakes))])
     repair = draft.setting("repair")
     tools = sorted(
@@ -58,7 +66,7 @@ def build_payload(
         sequence=time.time_ns() // 1_000_000 if sequence is None else sequence,
         expires_ms=expires_ms,
         revision=revision,
-        strict=strict or draft.setting("strict"),
+        strict=strict,
         tools=tuple(map(definition_text, tools)),
         defaults={tool.name: tool.version for tool in tools if tool.default},
         roles={name: role.value for name, role in draft.roles.items()},
@@ -81,13 +89,24 @@ def source_files(sources: Sequence[Path], *, tests: bool = False) -> list[Path]:
             files.setdefault(source.resolve(), source)
             continue
         for file in _walk(source, visited):
-            if is_test_file(file) == tests:
+            if is_test_file(file) == tests and not is_snapshot(file):
                 files.setdefault(file.resolve(), file)
     return list(files.values())
 
 
 def is_test_file(path: Path) -> bool:
     return path.stem.lower().endswith(".test")
+
+
+def is_snapshot(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(256)
+    # Dropping all but ASCII reads the start of an envelope in every encoding.
+    return is_gzipped(head) or bool(
+        _ENVELOPE.match(head.decode("ascii", "ignore").replace("\0", ""))
+    )
 
 
 def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
@@ -106,12 +125,17 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
 
 def _read(sources: Sequence[Path]) -> tuple[Draft, list[Mistake]]:
     draft, unreadable = Draft(), []
+    empty = True
     for file in source_files(sources):
         try:
             for document in read_documents(file, draft.mistakes):
                 draft.add(document)
+                empty = False
         except DocumentError as error:
             unreadable.append(error.mistake)
+    if empty and not unreadable:
+        cause = "found no .yaml, .yml or .json file with anything in it"
+        unreadable.append(Mistake(Place(", ".join(map(str, sources))), cause))
     return draft, unreadable
 
 

@@ -14,6 +14,11 @@ class Tool(Definition, frozen=True, kw_only=True):
     default: bool = False
 
 
+class Imported(Record, frozen=True):
+    prefix: str = ""
+    tools: dict[str, str] = {}
+
+
 class RegistryFile(Record, frozen=True, rename={"schema": "$schema"}):
     schema: str = ""
     name: Word = "default"
@@ -24,6 +29,7 @@ class RegistryFile(Record, frozen=True, rename={"schema": "$schema"}):
     projects: dict[Word, Project] | None = None
     rules: tuple[Rule, ...] | None = None
     limits: tuple[Limit, ...] | None = None
+    imported: dict[str, Imported] | None = None
 
 
 _SELECTOR = {
@@ -44,6 +50,11 @@ _DESCRIPTIONS = {
         "projects": "Projects, by name. One project may be spread over several files.",
         "rules": "Deny beats ask beats allow, whatever the order.",
         "limits": "Budgets over sliding windows.",
+        "imported": "What `admitd import` remembers of each server. It is not signed.",
+    },
+    "Imported": {
+        "prefix": "The prefix that the server's tools were given.",
+        "tools": "Fingerprints of each tool's parts, as they were last imported.",
     },
     "Tool": {
         "name": "Up to 128 letters, digits, underscores, dots and hyphens.",
@@ -57,7 +68,7 @@ _DESCRIPTIONS = {
         "repair": "Mend common slips in arguments. Absent means the registry's setting.",
         "effect": "What the tool does. By default an agent needs approval for all but read.",
         "risk": "By default an agent needs approval for high and critical.",
-        "level": "The level that a role needs. Absent means read or write as the effect, or danger.",
+        "level": "What a role needs. Absent means read or write as the effect is, else danger.",
         "permissions": "What a role needs besides tool.call:NAME.",
         "timeout_seconds": "How long a call may run.",
         "aliases": "Other names that a call may use.",
@@ -65,7 +76,7 @@ _DESCRIPTIONS = {
         "agent_types": "The agent types that see this tool. A read tool with none is seen by all.",
         "deferred": "Leave it out of listings. Search still finds it.",
         "labels": "What a ready call adds to session.labels.",
-        "sensitive": "Arguments to mask in the audit log: names or JSON pointers, * for any element.",
+        "sensitive": "Arguments that the audit log masks: names or JSON pointers, * for any.",
         "paths": "Arguments that hold file paths, which rules read as `paths`.",
         "lock": "Arguments whose values a running call holds a lock on.",
         "concurrency_safe": "Calls may run at the same time.",
@@ -125,6 +136,8 @@ def registry_schema() -> JsonObject:
 
 def _plain(schema: Any, types: JsonObject) -> Any:
     """Write out references and unions, so that a fault is told at its own field."""
+    if isinstance(schema, list | tuple):
+        return [_plain(item, types) for item in schema]
     if not isinstance(schema, dict):
         return schema
     plain = {key: _plain(value, types) for key, value in schema.items()}

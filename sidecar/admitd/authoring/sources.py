@@ -74,7 +74,7 @@ class Draft:
     def add(self, document: Document) -> None:
         top = document.value
         if not isinstance(top, dict) or "payloadType" in top:
-            found = "a signed snapshot" if isinstance(top, dict) else shown(top)
+            found = "a snapshot" if isinstance(top, dict) else shown(top)
             cause = f"expected a mapping with {', '.join(_SECTIONS)} or name, but this is {found}"
             self.mistakes.append(Mistake(document.place(), cause))
             return

@@ -1,0 +1,1 @@
+"""Turns tool lists and live MCP servers into registry files that a person reviews."""
