@@ -1,0 +1,70 @@
+"""Validates values against a tool's schema. docs/schemas.md gives the rules."""
+
+from contextlib import suppress
+from typing import Any
+
+from admitd.contracts.limits import DEFAULT
+from admitd.contracts.pointers import Path
+from admitd.contracts.types import JsonObject, Violation
+from admitd.registry.schema_closing import Closing
+from admitd.registry.schema_engine import Engine, SchemaError, patterns_of, read_graph
+from admitd.registry.schema_messages import explain, unknown_key, violation
+from admitd.registry.schema_patterns import pattern
+from admitd.registry.schema_places import costly_text, root_place
+from admitd.registry.schema_walk import TooCostlyError, Walk
+
+__all__ = ["SchemaError", "Validator"]
+
+_UNEXPLAINED = violation((), "schema", "does not match the schema")
+_TOO_COSTLY = "takes too long to check against the schema; send less, or something simpler"
+
+
+class Validator:
+    """One compiled schema. Raises SchemaError if it cannot be compiled."""
+
+    def __init__(self, schema: JsonObject | bool, *, closed: bool) -> None:
+        graph = read_graph(schema)
+        self.engine = Engine(graph)
+        self._closing = Closing(graph.root) if closed else None
+        backtracks = any(pattern(source).backtracks for _, source in patterns_of(graph))
+        self._metered = root_place(graph.root, with_not=True) if backtracks else None
+
+    def violations(self, value: Any) -> tuple[Violation, ...]:
+        """Return what is wrong with a value from `parse_value`: nothing if it is valid."""
+        walk = Walk(self.engine)
+        try:
+            if costly := self.unaffordable(value, walk):
+                return (costly,)
+            as_written = self.engine.accepts(value)
+            unknown = self._closing.unknown_keys(value, walk) if self._closing else ()
+        except (TooCostlyError, RecursionError):
+            return (violation((), "schema", _TOO_COSTLY),)
+        except ValueError:
+            return (violation((), "schema", "is not a JSON value"),)
+        if as_written and not unknown:
+            return ()
+        found = [] if as_written else self._explained(value, walk)
+        blamed = {v.pointer for v in found if v.keyword == "additionalProperties"}
+        found += [v for key in unknown if (v := unknown_key(*key)).pointer not in blamed]
+        return tuple(found[: DEFAULT.violations])
+
+    def unaffordable(self, value: Any, walk: Walk, at: Path = ()) -> Violation | None:
+        """Pay for the value's backtracking patterns. Nothing else may judge it before this."""
+        place = self._metered
+        if place is None:
+            return None
+        for step in at:
+            place = place.inner(step, walk)
+        path = costly_text(place, value, walk, at)
+        return None if path is None else violation(path, "pattern", _TOO_COSTLY)
+
+    def _explained(self, value: Any, walk: Walk) -> list[Violation]:
+        found: dict[Violation, None] = {}
+        # The value is refused already: a failure here costs only detail.
+        with suppress(TooCostlyError, RecursionError, ValueError):
+            for one in explain(self.engine.root, value, walk):
+                walk.spend(10)
+                found[one] = None
+                if len(found) == DEFAULT.violations:
+                    break
+        return list(found) or [_UNEXPLAINED]
