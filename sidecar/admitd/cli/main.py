@@ -9,6 +9,7 @@ import click
 from admitd import cli
 from admitd.contracts.display import visible
 from admitd.contracts.errors import AdmitdError
+from admitd.contracts.version import VERSION
 
 
 class _Commands(click.Group):
@@ -44,7 +45,7 @@ def _modules() -> dict[str, str]:
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="admitd")
+@click.version_option(VERSION)
 def main() -> None:
     """Decide whether an AI agent's tool call may run.
 

@@ -85,6 +85,9 @@ class Registry:
                 raise RegistryError(f"the default version {version} of {name} is not defined")
             self._defaults[name] = self._versions[name][version]
 
+    def real_name(self, name_or_alias: str) -> str | None:
+        return self._real_names.get(name_or_alias)
+
     def default(self, name: str) -> Tool | None:
         """Return the version that a call gets if it names none."""
         return self._defaults.get(name)

@@ -1,0 +1,133 @@
+"""`admitd serve`"""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from admitd.admission.settings import Settings
+from admitd.cli._types import CAPACITY, DURATION, GROUP, SIZE, Parsed
+from admitd.engine.sources import FileSource, Source
+from admitd.server.config import Config
+from admitd.server.logs import configure_logs
+from admitd.server.sidecar import run
+from admitd.server.sockets import Address
+from admitd.snapshot.trust import Trust
+from admitd.state.files import read_trust
+from admitd.state.retention import Retention
+
+_ADDRESS = Parsed("path[=project/subject]", Address.parse)
+_PATH = Parsed("path", Path)
+_DEV_SOCKET = Address(Path("admitd.sock"))
+
+
+def _option(flag: str, *name: str, **attributes: Any) -> Callable[[Any], Any]:
+    variable = "ADMITD_" + flag.removeprefix("--").upper().replace("-", "_")
+    return click.option(flag, *name, envvar=variable, show_envvar=True, **attributes)
+
+
+def _duration(flag: str, default: str, text: str) -> Callable[[Any], Any]:
+    name = flag.removeprefix("--").replace("-", "_") + "_ms"
+    return _option(flag, name, type=DURATION, help=f"{text} By default {default}.")
+
+
+@click.command()
+@click.argument("sources", nargs=-1, type=_PATH, envvar="ADMITD_SOURCES")
+@_option("--dev", is_flag=True, help="Serve SOURCES with a throwaway key, and rebuild on save.")
+@_option("--snapshot", metavar="FILE", help="The signed snapshot. Changes are picked up.")
+@_option(
+    "--trust",
+    type=_PATH,
+    multiple=True,
+    help="A public key, or a folder of them. Repeatable. Changes are picked up.",
+)
+@_option("--threshold", type=click.IntRange(1), default=1, help="How many keys must have signed.")
+@_option("--registry-name", default="", help="Take only this registry. By default, the first seen.")
+@_option("--state", type=_PATH, help="The folder for the store, the keys and the last good copy.")
+@_option("--socket", "sockets", type=_ADDRESS, multiple=True, help="An agent socket. Repeatable.")
+@_option("--admin-socket", "admin_sockets", type=_ADDRESS, multiple=True, help="Repeatable.")
+@_option("--socket-group", type=GROUP, help="The group of the agent sockets (mode 0660).")
+@_option("--admin-group", type=GROUP, help="Open the admin sockets (mode 0600) to this group.")
+@_option("--receipt-key", type=_PATH, help="Signs receipts. By default one is made in --state.")
+@_duration("--receipt-lifetime", "60s", "How long a receipt is valid.")
+@_duration("--pending-lifetime", "1h", "How long a request waits for an approver.")
+@_duration("--granted-lifetime", "15m", "How long an approver's answer stands.")
+@_duration("--session-lifetime", "30d", "How long an idle session keeps its history.")
+@_duration("--max-wait", "5m", "How long a call waits for its lease.")
+@_duration("--lease-grace", "2s", "How long a lease outlasts the tool's timeout.")
+@_option("--capacity", type=CAPACITY, multiple=True, help="Calls of an effect that run at once.")
+@_option("--audit-max-size", "max_bytes", type=SIZE, help="Of the audit log. By default 512MiB.")
+@_option("--audit-max-age", "max_age_ms", type=DURATION, help="Of a record. By default 90d.")
+@_option("--semantic", is_flag=True, help="Search by meaning too. Needs the extra `semantic`.")
+@_option("--semantic-model", metavar="MODEL", help="The same, with this hub name or folder.")
+@_option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
+def command(log_level: str, **options: Any) -> None:
+    """Run the sidecar.
+
+    \b
+    Examples:
+      admitd serve --dev registry --socket admitd.sock
+      admitd serve --snapshot registry.snapshot --trust release.pub \\
+        --socket /run/admitd/agent.sock=demo/agent:coder --state /var/lib/admitd
+    """
+    configure_logs(log_level)
+    source, trust = _dev_source(options) if options["dev"] else _signed_source(options)
+    if options["dev"] and not options["sockets"]:
+        options["sockets"] = (_DEV_SOCKET,)
+    _check_sockets(options["sockets"] + options["admin_sockets"])
+    options["capacity"] = dict(options["capacity"])
+    with ExitStack() as stack:
+        if options["state"] is None:
+            options["state"] = Path(stack.enter_context(tempfile.TemporaryDirectory("", "admitd-")))
+        config = Config(
+            source=source,
+            read_trust=trust,
+            settings=Settings(**_given(Settings, options)),
+            retention=Retention(**_given(Retention, options)),
+            **_given(Config, options),
+        )
+        run(config)
+
+
+def _given(kind: type, options: dict[str, Any]) -> dict[str, Any]:
+    """Pick the options that are fields of a dataclass, and leave its defaults to it."""
+    return {f.name: options[f.name] for f in fields(kind) if options.get(f.name) is not None}
+
+
+def _dev_source(options: dict[str, Any]) -> tuple[Source, Callable[[], Trust]]:
+    if not options["sources"] or options["snapshot"] or options["trust"]:
+        raise click.UsageError(
+            "--dev takes registry files or folders, and no --snapshot or --trust."
+        )
+    from admitd.authoring.dev import DevSource
+
+    source = DevSource(options["sources"])
+    return source, source.trust
+
+
+def _signed_source(options: dict[str, Any]) -> tuple[Source, Callable[[], Trust]]:
+    if options["sources"]:
+        raise click.UsageError(
+            "Registry sources are served only with --dev. Else build them first."
+        )
+    if missing := [f"--{name}" for name in ("snapshot", "trust", "state") if not options[name]]:
+        raise click.UsageError(f"Missing {', '.join(missing)}.")
+    trust = partial(read_trust, options["trust"], options["threshold"])
+    if (count := len(trust().keys)) < options["threshold"]:
+        raise click.UsageError(
+            f"--trust names {count} distinct key(s), but the threshold is {options['threshold']}."
+        )
+    return FileSource(Path(options["snapshot"])), trust
+
+
+def _check_sockets(addresses: tuple[Address, ...]) -> None:
+    paths = [address.path.resolve() for address in addresses]
+    if not paths:
+        raise click.UsageError("Missing --socket.")
+    if len(set(paths)) < len(paths):
+        raise click.UsageError("Each socket needs a path of its own.")

@@ -1,0 +1,182 @@
+"""The parts of a running sidecar, and the chores that keep them in order."""
+
+import asyncio
+import socket
+from typing import TYPE_CHECKING
+
+import structlog
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from msgspec.structs import replace
+
+from admitd.admission.settings import Settings
+from admitd.contracts.version import VERSION
+from admitd.engine.admitter import Admitter
+from admitd.engine.approvals import Approvals
+from admitd.engine.calls import Calls
+from admitd.engine.catalogs import Catalogs
+from admitd.engine.chores import attempt, every
+from admitd.engine.controls import Controls
+from admitd.engine.errors import UnavailableError
+from admitd.engine.keeper import Keeper
+from admitd.engine.sealing import Sealer
+from admitd.engine.signer import Signer
+from admitd.state import audit, fleet, retention
+from admitd.state.clock import Clock
+from admitd.state.database import StoreError
+from admitd.state.folder import StateFolder
+from admitd.state.store import Store
+
+if TYPE_CHECKING:
+    from admitd.discovery.search import Embedder
+
+log = structlog.get_logger()
+
+_FLEET_MS = 60_000
+"""How long a sidecar that has gone quiet is still listed."""
+
+
+class Engine:
+    def __init__(
+        self,
+        keeper: Keeper,
+        store: Store,
+        clock: Clock,
+        folder: StateFolder,
+        receipt_key: Ed25519PrivateKey,
+        settings: Settings,
+        keep: retention.Retention,
+        embedder: "Embedder | None" = None,
+    ) -> None:
+        self.keeper, self.store = keeper, store
+        self._clock, self._folder, self._keep = clock, folder, keep
+        self._signer, sealer = Signer(receipt_key), Sealer(folder.sealing_key())
+        self.admitter = Admitter(keeper, store, settings, self._signer, sealer)
+        self.approvals = Approvals(keeper, store, settings)
+        self.calls = Calls(keeper, store, settings, sealer, self.approvals)
+        self.controls = Controls(keeper, store, self.calls.leases, clock, folder)
+        self.catalogs = Catalogs(keeper, embedder)
+        self._reported: fleet.SidecarStatus | None = None
+        self._expiry_noted = self.stopping = False
+        self._checkpoint = audit.Head()
+
+    async def start(self) -> None:
+        try:
+            await self.store.open()
+        except StoreError as error:
+            # A database may come up later. A local file will not mend itself.
+            if not self.store.database.shared:
+                raise
+            self.admitter.note_store(str(error))
+        await self.keeper.start()
+
+    def problem(self) -> str:
+        """Say why no call can be decided now, or nothing if one can."""
+        if self.stopping:
+            return "the sidecar is stopping"
+        try:
+            self.keeper.current()
+        except UnavailableError as error:
+            return str(error)
+        return self.admitter.store_problem
+
+    def status(self) -> fleet.SidecarStatus:
+        status = fleet.SidecarStatus(self.store.chain, socket.gethostname(), VERSION)
+        if refusal := self.keeper.refusal:
+            status = replace(status, refused_ms=refusal.at_ms, refused_cause=refusal.cause)
+        if (snapshot := self.keeper.latest) is None:
+            return status
+        return replace(
+            status,
+            registry=snapshot.name,
+            fence=snapshot.fence,
+            revision=snapshot.revision,
+            tools=len(snapshot.registry.tools),
+            accepted_ms=self.keeper.accepted_ms,
+            expires_ms=snapshot.expires_ms or 0,
+        )
+
+    async def sidecars(self) -> list[fleet.SidecarStatus]:
+        """List those on a shared store. If it is down, `problem` says so."""
+        if not self.store.database.shared:
+            return []
+        try:
+            async with self.store.transaction() as tx:
+                return await fleet.seen_within(tx, _FLEET_MS)
+        except StoreError as error:
+            self.admitter.note_store(str(error))
+            return []
+
+    async def run_chores(self) -> None:
+        """Run until cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(every(0.5, self.keeper.reload))
+            tasks.create_task(every(0.5, self._tend))
+            tasks.create_task(every(5, self._sweep))
+            tasks.create_task(every(15, self._report))
+            tasks.create_task(every(60, self._save_clock))
+            tasks.create_task(every(300, self._log_checkpoint))
+            tasks.create_task(every(3600, self._drop_abandoned_chains))
+
+    def release_waiters(self) -> None:
+        self.stopping = True
+        self.keeper.stop()
+        self.approvals.stop()
+        self.calls.leases.end_everything(UnavailableError("the sidecar is stopping"))
+
+    async def close(self) -> None:
+        for chore in (self._save_clock, self._log_checkpoint):
+            await attempt(chore)
+        self.catalogs.close()
+        await self.store.database.close()
+
+    async def _tend(self) -> None:
+        snapshot = self.keeper.latest
+        expired = snapshot is not None and snapshot.is_expired(self._clock.now_ms())
+        if expired and not self._expiry_noted:
+            log.error("snapshot expired", cause=self.problem())
+            self.calls.leases.stir_waiters()
+            await attempt(self._save_clock)
+        self._expiry_noted = expired
+        try:
+            await self.store.open()
+            await self.approvals.tend()
+            # A report is a write, so it also shows that a store that failed is back.
+            if self.admitter.store_problem or self.status() != self._reported:
+                await self._report()
+        except StoreError as error:
+            self.admitter.note_store(str(error))
+        else:
+            self.admitter.note_store("")
+
+    async def _report(self) -> None:
+        status = self.status()
+        async with self.store.transaction() as tx:
+            await fleet.report(tx, status)
+        self._reported = status
+
+    async def _sweep(self) -> None:
+        more = True
+        while more:
+            async with self.store.transaction() as tx:
+                more = await retention.sweep(tx, sessions=not self._clock.jumped_lately())
+                more |= await retention.prune(tx, self.store.chain, self._keep)
+            await asyncio.sleep(0.001)
+
+    async def _drop_abandoned_chains(self) -> None:
+        async with self.store.transaction() as tx:
+            await retention.drop_abandoned_chains(tx, self.store.chain, self._keep)
+
+    async def _save_clock(self) -> None:
+        if self._clock.is_host_behind():
+            log.warning("the host's clock is behind the latest time seen, and is not followed")
+        await asyncio.to_thread(self._folder.write_clock, self._clock.now_ms())
+
+    async def _log_checkpoint(self) -> None:
+        """Whoever collects the logs then holds proof of how long the chain was."""
+        async with self.store.transaction() as tx:
+            head = await audit.head(tx, self.store.chain)
+            tx.durable = head != self._checkpoint
+        if head != self._checkpoint:
+            self._checkpoint = head
+            token = self._signer.checkpoint(self.store.chain, head)
+            log.info("audit checkpoint", seq=head.seq, checkpoint=token)

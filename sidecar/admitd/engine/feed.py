@@ -1,0 +1,43 @@
+"""Follows every chain of the audit log, for the admin socket."""
+
+import msgspec
+import orjson
+
+from admitd.admission.resolve import invalid
+from admitd.contracts.limits import MIB
+from admitd.engine.actors import Actor
+from admitd.state import audit
+from admitd.state.store import Store
+
+_LIMIT, _MAX_LIMIT = 100, 1000
+_REPLY_BYTES = 4 * MIB
+
+
+async def read_feed(store: Store, actor: Actor, cursor: str, limit: int) -> tuple[list[str], str]:
+    """Return the lines after a cursor, oldest first, and the next cursor."""
+    limit = min(limit or _LIMIT, _MAX_LIMIT)
+    try:
+        seen = msgspec.json.decode(cursor or "{}", type=dict[str, int])
+    except msgspec.DecodeError:
+        raise invalid("The cursor is not one that ReadAudit gave.") from None
+    entries: list[audit.Entry] = []
+    positions, size = {}, 0
+    async with store.transaction() as tx:
+        for chain in await audit.chains(tx):
+            after = seen.get(chain, 0) if cursor else (await audit.head(tx, chain)).seq - limit
+            after = min(max(after, 0), 1 << 62)
+            page = await audit.read(tx, chain, after, limit) if size < _REPLY_BYTES else []
+            positions[chain] = page[-1].seq if page else after
+            size += page[-1].total - page[0].total + len(page[0].record.encode()) if page else 0
+            entries += page
+    entries.sort(key=lambda entry: entry.at_ms)
+    lines = [entry.line for entry in entries if not actor.pinned or actor.sees(_project(entry))]
+    return lines, orjson.dumps(positions).decode()
+
+
+def _project(entry: audit.Entry) -> str:
+    """Return the project that a record is about. One about none is for every admin to see."""
+    record = orjson.loads(entry.record)
+    if "caller" in record:
+        return str(record["caller"].get("project", "(none)"))
+    return str(record.get("target", {}).get("project", ""))

@@ -1,0 +1,155 @@
+"""Whose turn it is. Leases live in one sidecar's memory, and end with it.
+
+A claim is granted whole or not at all, so calls that hold nothing cannot deadlock. A waiter
+reserves what it is queueing for, so later calls cannot starve it. A nested call may use what its
+ancestors hold and skips the queue, since those ahead of it may be waiting for its ancestors.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from admitd.admission.claims import Claim, Share
+from admitd.contracts.errors import AdmitdError
+from admitd.contracts.limits import DEFAULT
+from admitd.engine.errors import AbortedError, ExhaustedError, TooLateError
+
+
+class Ticket:
+    """One call's place in the queue, and then its lease."""
+
+    def __init__(self, decision_id: str, session: str) -> None:
+        self.id, self.session = decision_id, session
+        self.claim: Claim = ()
+        """Empty until it enters the queue."""
+        self.ancestors: Sequence[str] = ()
+        self.weights: dict[str, int] = {}
+        self.granted = False
+        self.ended = False
+        self.failure: AdmitdError | None = None
+        """Why it ended, unless the call was completed."""
+        self.stirred = asyncio.Event()
+        """Set when it is granted or ended, or should be judged again."""
+        self.timer: asyncio.TimerHandle | None = None
+
+
+class Leases:
+    def __init__(self) -> None:
+        self._holders: dict[str, Ticket] = {}
+        self._waiters: dict[str, Ticket] = {}
+        self._used: Counter[str] = Counter()
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """How many calls hold a lease, and how many wait for one."""
+        return len(self._holders), len(self._waiters)
+
+    def find(self, decision_id: str) -> Ticket | None:
+        return self._holders.get(decision_id) or self._waiters.get(decision_id)
+
+    def enter(self, ticket: Ticket, claim: Claim, ancestors: Sequence[str] = ()) -> None:
+        if self.find(ticket.id):
+            raise TooLateError("that call is held already")
+        ticket.claim, ticket.ancestors = claim, ancestors
+        ticket.weights = {share.resource: share.weight for share in _shares(claim)}
+        self._waiters[ticket.id] = ticket
+        self._grant()
+        if ticket.granted:
+            return
+        in_session = sum(each.session == ticket.session for each in self._waiters.values())
+        if len(self._waiters) > DEFAULT.waiters or in_session > DEFAULT.session_waiters:
+            self.end(ticket, ExhaustedError("too many calls are waiting for their turn"))
+        elif self._held_ancestors(ticket) and self._is_deadlocked():
+            self.end(ticket, AbortedError("this call and another would wait for each other"))
+
+    def end_after(self, ticket: Ticket, delay_ms: int, failure: AdmitdError) -> None:
+        if ticket.timer:
+            ticket.timer.cancel()
+        if not ticket.ended:
+            loop = asyncio.get_running_loop()
+            ticket.timer = loop.call_later(delay_ms / 1000, self.end, ticket, failure)
+
+    def end(self, ticket: Ticket, failure: AdmitdError | None = None) -> None:
+        self._end_all([ticket], failure)
+
+    def end_session(self, session: str, failure: AdmitdError) -> None:
+        self._end_all([each for each in self._tickets() if each.session == session], failure)
+
+    def end_everything(self, failure: AdmitdError) -> None:
+        self._end_all(self._tickets(), failure)
+
+    def stir_waiters(self) -> None:
+        for ticket in self._waiters.values():
+            ticket.stirred.set()
+
+    def _tickets(self) -> list[Ticket]:
+        return [*self._holders.values(), *self._waiters.values()]
+
+    def _end_all(self, tickets: list[Ticket], failure: AdmitdError | None) -> None:
+        live = [ticket for ticket in tickets if self.find(ticket.id) is ticket]
+        for ticket in live:
+            ticket.ended, ticket.failure = True, failure
+            ticket.stirred.set()
+            if ticket.timer:
+                ticket.timer.cancel()
+            del (self._holders if ticket.granted else self._waiters)[ticket.id]
+            for resource, weight in ticket.weights.items() if ticket.granted else ():
+                self._used[resource] -= weight
+                if not self._used[resource]:
+                    del self._used[resource]
+        if live:
+            self._grant()
+
+    def _grant(self) -> None:
+        reserved: Counter[str] = Counter()
+        queue = sorted(self._waiters.values(), key=lambda each: not self._held_ancestors(each))
+        for ticket in queue:
+            ancestors = self._held_ancestors(ticket)
+            ahead = Counter[str]() if ancestors else reserved
+            for reached, stage in enumerate(ticket.claim, 1):
+                if not _fits(stage, self._used, ahead, ancestors):
+                    # Later stages stay free: a call that waits for one file takes no capacity.
+                    for share in _shares(ticket.claim[:reached]):
+                        reserved[share.resource] += share.weight
+                    break
+            else:
+                self._holders[ticket.id] = self._waiters.pop(ticket.id)
+                self._used.update(ticket.weights)
+                ticket.granted = True
+                ticket.stirred.set()
+
+    def _held_ancestors(self, ticket: Ticket) -> list[Ticket]:
+        return [self._holders[each] for each in ticket.ancestors if each in self._holders]
+
+    def _is_deadlocked(self) -> bool:
+        """Let every call that waits for no nested call finish, and see who is left."""
+        stuck = [each for each in self._waiters.values() if self._held_ancestors(each)]
+        while stuck:
+            used: Counter[str] = Counter()
+            for holder in {each for waiter in stuck for each in self._held_ancestors(waiter)}:
+                used.update(holder.weights)
+            left = [
+                waiter
+                for waiter in stuck
+                if not _fits(_shares(waiter.claim), used, Counter(), self._held_ancestors(waiter))
+            ]
+            if len(left) == len(stuck):
+                return True
+            stuck = left
+        return False
+
+
+def _shares(claim: Claim) -> Iterable[Share]:
+    return (share for stage in claim for share in stage)
+
+
+def _fits(
+    shares: Iterable[Share], used: Counter[str], reserved: Counter[str], ancestors: list[Ticket]
+) -> bool:
+    for share in shares:
+        taken = used.get(share.resource, 0) + reserved.get(share.resource, 0)
+        for ancestor in ancestors:
+            taken -= ancestor.weights.get(share.resource, 0)
+        if taken + share.weight > share.capacity:
+            return False
+    return True

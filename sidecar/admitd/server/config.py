@@ -1,0 +1,30 @@
+"""All that `admitd serve` is told."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from admitd.admission.settings import Settings
+from admitd.engine.sources import Source
+from admitd.server.sockets import Address
+from admitd.snapshot.trust import Trust
+from admitd.state.retention import Retention
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Config:
+    source: Source
+    read_trust: Callable[[], Trust]
+    state: Path
+    sockets: tuple[Address, ...] = ()
+    admin_sockets: tuple[Address, ...] = ()
+    socket_group: int | None = None
+    admin_group: int | None = None
+    dev: bool = False
+    """Remember no snapshot, so that a throwaway key leaves no mark on the state folder."""
+    registry_name: str = ""
+    receipt_key: Path | None = None
+    semantic: bool = False
+    semantic_model: str = ""
+    settings: Settings = field(default_factory=Settings)
+    retention: Retention = field(default_factory=Retention)

@@ -1,0 +1,140 @@
+"""Puts a sidecar together, runs it, and stops it cleanly."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+
+import structlog
+import uvloop
+from grpc import aio
+from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
+from grpc_reflection.v1alpha import reflection
+
+from admitd.contracts.types import Pin
+from admitd.engine.chores import every
+from admitd.engine.engine import Engine
+from admitd.engine.keeper import Keeper
+from admitd.engine.signer import jwks_text
+from admitd.server.admin_service import AdminService
+from admitd.server.admission_service import AdmissionService
+from admitd.server.config import Config
+from admitd.server.health import HealthService
+from admitd.server.sockets import Listener
+from admitd.state.clock import Clock
+from admitd.state.files import read_private_key, write_atomically
+from admitd.state.folder import StateFolder
+from admitd.state.sqlite import Sqlite
+from admitd.state.store import Store
+from admitd.v1.admin_pb2_grpc import add_AdminServiceServicer_to_server
+from admitd.v1.admission_pb2_grpc import add_AdmissionServiceServicer_to_server
+
+log = structlog.get_logger()
+
+_GRACE_SECONDS = 5.0
+
+
+def run(config: Config) -> None:
+    """Serve until SIGTERM or SIGINT."""
+    # A reload runs in a thread. The loop must get the interpreter back from it many times a call.
+    sys.setswitchinterval(0.0002)
+    uvloop.run(_run(config))
+
+
+async def _run(config: Config) -> None:
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop.set)
+    loop.add_signal_handler(signal.SIGHUP, lambda: None)  # changes are seen without being told
+    async with running(config):
+        gc.freeze()  # what is loaded by now stays, and need not be scanned again
+        await stop.wait()
+        log.info("stopping")
+    log.info("stopped")
+
+
+@asynccontextmanager
+async def running(config: Config) -> AsyncIterator[Engine]:
+    admin_mode = 0o600 if config.admin_group is None else 0o660
+    agents = [Listener(each, 0o660, config.socket_group) for each in config.sockets]
+    admins = [Listener(each, admin_mode, config.admin_group) for each in config.admin_sockets]
+    async with AsyncExitStack() as stack:
+        for listener in agents + admins:
+            stack.push_async_callback(listener.stop, 0)
+            listener.claim()
+        folder = StateFolder(config.state)
+        stack.callback(os.close, folder.claim())
+        engine = _engine(config, folder)
+        stack.push_async_callback(engine.close)
+        await engine.start()
+
+        served: dict[Listener, Callable[[aio.Server], None]] = {
+            **{each: partial(_add_admission, engine, each.address.pin) for each in agents},
+            **{each: partial(_add_admin, engine, each.address.pin) for each in admins},
+        }
+        stack.push_async_callback(_drain, engine, list(served))
+        for listener, register in served.items():
+            await listener.serve(register)
+        stack.push_async_callback(_cancel, asyncio.create_task(_chores(engine, served)))
+        log.info(
+            "listening",
+            sockets=[str(each.path) for each in config.sockets],
+            admin_sockets=[str(each.path) for each in config.admin_sockets],
+            state=str(config.state),
+        )
+        yield engine
+
+
+def _engine(config: Config, folder: StateFolder) -> Engine:
+    clock = Clock(folder.read_clock())
+    store = Store(Sqlite(folder.database, clock.now_ms), folder.sidecar_id())
+    memory = None if config.dev else folder
+    keeper = Keeper(config.source, config.read_trust, store, clock, memory, config.registry_name)
+    key = read_private_key(config.receipt_key or folder.ensure_receipt_key())
+    jwks = jwks_text(key.public_key())
+    if not folder.jwks.exists() or folder.jwks.read_bytes() != jwks:
+        write_atomically(folder.jwks, jwks, 0o644)
+    embedder = None
+    if config.semantic or config.semantic_model:
+        from admitd.discovery.semantic import DEFAULT_MODEL, load_embedder
+
+        embedder = load_embedder(config.semantic_model or DEFAULT_MODEL)
+    return Engine(keeper, store, clock, folder, key, config.settings, config.retention, embedder)
+
+
+def _add_admission(engine: Engine, pin: Pin | None, server: aio.Server) -> None:
+    # The stubs want streams to be generators. Ours write to the context, which gRPC allows too.
+    add_AdmissionServiceServicer_to_server(AdmissionService(engine, pin), server)  # type: ignore[arg-type]
+    _add_standard_services(engine, "admitd.v1.AdmissionService", server)
+
+
+def _add_admin(engine: Engine, pin: Pin | None, server: aio.Server) -> None:
+    add_AdminServiceServicer_to_server(AdminService(engine, pin), server)  # type: ignore[arg-type]
+    _add_standard_services(engine, "admitd.v1.AdminService", server)
+
+
+def _add_standard_services(engine: Engine, service: str, server: aio.Server) -> None:
+    add_HealthServicer_to_server(HealthService(engine, service), server)
+    names = [service, "grpc.health.v1.Health", reflection.SERVICE_NAME]
+    reflection.enable_server_reflection(names, server)
+
+
+async def _chores(engine: Engine, served: dict[Listener, Callable[[aio.Server], None]]) -> None:
+    restores = (every(1, partial(each.restore, register)) for each, register in served.items())
+    await asyncio.gather(engine.run_chores(), *restores)
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+async def _drain(engine: Engine, listeners: list[Listener]) -> None:
+    """Answer the calls that have arrived. Those that would wait are told to try again."""
+    engine.release_waiters()
+    await asyncio.gather(*(each.stop(_GRACE_SECONDS) for each in listeners))

@@ -1,0 +1,64 @@
+"""The store's tables. A released step is never edited: a change is a new step."""
+
+import secrets
+
+from admitd.state.database import Database, StoreError, Transaction
+
+# Each row's `data` is the JSON of its value. The other columns repeat what queries look up.
+_STEPS = (
+    (
+        """CREATE TABLE audit (
+            chain TEXT NOT NULL, seq BIGINT NOT NULL, at_ms BIGINT NOT NULL, total BIGINT NOT NULL,
+            hash TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (chain, seq))""",
+        """CREATE TABLE calls (
+            id TEXT PRIMARY KEY, key TEXT, expires_ms BIGINT NOT NULL,
+            data TEXT NOT NULL) {keyed}""",
+        "CREATE INDEX calls_by_key ON calls (key) WHERE key IS NOT NULL",
+        """CREATE TABLE sessions (
+            key TEXT PRIMARY KEY, expires_ms BIGINT, data TEXT NOT NULL) {keyed}""",
+        "CREATE INDEX sessions_by_expiry ON sessions (expires_ms) WHERE expires_ms IS NOT NULL",
+        "CREATE TABLE suspensions (key TEXT PRIMARY KEY, data TEXT NOT NULL) {keyed}",
+        """CREATE TABLE approvals (
+            id TEXT PRIMARY KEY, key TEXT NOT NULL, session_key TEXT NOT NULL,
+            project TEXT NOT NULL, state TEXT NOT NULL, expires_ms BIGINT NOT NULL,
+            data TEXT NOT NULL)""",
+        "CREATE INDEX approvals_by_key ON approvals (key, state)",
+        "CREATE INDEX approvals_by_session ON approvals (session_key, state)",
+        "CREATE INDEX approvals_by_expiry ON approvals (state, expires_ms)",
+        """CREATE TABLE spends (
+            key TEXT NOT NULL, at_ms BIGINT NOT NULL, n BIGINT NOT NULL, amount TEXT NOT NULL,
+            total TEXT NOT NULL, expires_ms BIGINT NOT NULL,
+            PRIMARY KEY (key, at_ms, n)) {keyed}""",
+        "CREATE INDEX spends_by_expiry ON spends (expires_ms)",
+        "CREATE TABLE sidecars (id TEXT PRIMARY KEY, seen_ms BIGINT NOT NULL, data TEXT NOT NULL)",
+    ),
+)
+VERSION = len(_STEPS)
+
+
+async def migrate(database: Database) -> bytes:
+    """Bring the tables up to date, and return the secret that keyed digests use."""
+    async with database.transaction() as tx:
+        await tx.lock(["migrations"])
+        await tx.run("CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)")
+        meta = await read_meta(tx)
+        version = int(meta.get("version", 0))
+        if version < VERSION:
+            for step in _STEPS[version:]:
+                for statement in step:
+                    await tx.run(statement.format(keyed=database.keyed_table))
+            meta = {"secret": secrets.token_hex(32), **meta, "version": str(VERSION)}
+            await tx.run("DELETE FROM meta")
+            await tx.run_many("INSERT INTO meta VALUES (?, ?)", list(meta.items()))
+            tx.durable = True
+    return bytes.fromhex(meta["secret"])
+
+
+async def read_meta(tx: Transaction) -> dict[str, str]:
+    meta: dict[str, str] = dict(await tx.rows("SELECT name, value FROM meta"))
+    if int(meta.get("version", 0)) > VERSION:
+        raise StoreError(
+            f"the store has format {meta['version']}, but this admitd knows only {VERSION}: "
+            "run a newer release"
+        )
+    return meta

@@ -1,0 +1,90 @@
+"""Deletes what is no longer needed, a little at a time so that decisions run in between."""
+
+from dataclasses import dataclass
+
+from admitd.contracts.limits import MIB
+from admitd.state import audit
+from admitd.state.database import Transaction
+from admitd.state.ids import id_prefix
+
+_DAY_MS = 86_400_000
+_STEP = 500
+LATE_COMPLETION_MS = 60_000
+"""How long after its timeout a call can still be completed."""
+_ENDED_APPROVAL_MS = _DAY_MS
+# A record from before admitd existed was stamped by a clock that was not set. Its age is unknown.
+_PLAUSIBLE_MS = 1_767_225_600_000
+
+
+@dataclass(frozen=True, slots=True)
+class Retention:
+    max_bytes: int = 512 * MIB
+    """Of the records in one chain."""
+    max_age_ms: int = 90 * _DAY_MS
+
+
+async def sweep(tx: Transaction, *, sessions: bool) -> bool:
+    """Delete expired rows, and tell whether there may be more."""
+    now_ms, late_ms = tx.now_ms, tx.now_ms - LATE_COMPLETION_MS
+    ended = "state IN ('rejected', 'expired', 'used', 'cancelled') AND expires_ms < ?"
+    counts = [
+        await _delete(tx, "calls", "id", "id < ? AND expires_ms < ?", id_prefix(late_ms), late_ms),
+        await _delete(tx, "spends", "key, at_ms, n", "expires_ms < ?", now_ms),
+        await _delete(tx, "approvals", "id", ended, now_ms - _ENDED_APPROVAL_MS),
+        await _delete(tx, "sidecars", "id", "seen_ms < ?", now_ms - _DAY_MS),
+    ]
+    if sessions:
+        counts.append(await _delete(tx, "sessions", "key", "expires_ms < ?", now_ms))
+    return _STEP in counts
+
+
+async def _delete(tx: Transaction, table: str, key: str, where: str, *parameters: object) -> int:
+    # The condition is repeated, since another sidecar may renew a row that was picked.
+    picked = f"SELECT {key} FROM {table} WHERE {where} LIMIT {_STEP}"
+    sql = f"DELETE FROM {table} WHERE ({key}) IN ({picked}) AND {where}"
+    return await tx.run(sql, *parameters, *parameters)
+
+
+async def prune(tx: Transaction, chain: str, retention: Retention) -> bool:
+    """Cut the oldest records of this sidecar's chain, and tell whether there may be more.
+
+    The chain itself records the cut, which is how a verifier tells it from tampering.
+    """
+    end = await audit.head(tx, chain)
+    oldest = await tx.rows(
+        "SELECT seq, at_ms, total, hash FROM audit WHERE chain = ? AND seq < ?"
+        " ORDER BY seq LIMIT ?",
+        *(chain, end.seq, _STEP),
+    )
+    if not oldest:
+        return False
+    # Cut in lumps, so that the records of the cuts do not themselves fill the log.
+    full = end.total - oldest[0][2] > retention.max_bytes
+    keep_bytes = retention.max_bytes * 9 // 10 if full else retention.max_bytes
+    cutoff_ms = tx.now_ms - retention.max_age_ms
+    due = [
+        (seq, hash_)
+        for seq, at_ms, total, hash_ in oldest
+        if (full and end.total - total >= keep_bytes) or _PLAUSIBLE_MS < at_ms < cutoff_ms
+    ]
+    if not due:
+        return False
+    seq, last_hash = due[-1]
+    await tx.run("DELETE FROM audit WHERE chain = ? AND seq <= ?", chain, seq)
+    await audit.append(tx, chain, [audit.event(tx, "pruned", through=seq, through_hash=last_hash)])
+    return due[-1][0] == oldest[-1][0] and len(oldest) == _STEP
+
+
+async def drop_abandoned_chains(tx: Transaction, own: str, retention: Retention) -> None:
+    """Delete the chains of sidecars that are gone, once all their records are too old."""
+    for chain in await audit.chains(tx):
+        newest = await tx.rows(
+            "SELECT seq, at_ms, hash FROM audit WHERE chain = ? ORDER BY seq DESC LIMIT 1", chain
+        )
+        if chain == own or not newest or newest[0][1] >= tx.now_ms - retention.max_age_ms:
+            continue
+        if not await tx.rows("SELECT 1 FROM sidecars WHERE id = ?", chain):
+            seq, _, last_hash = newest[0]
+            await tx.run("DELETE FROM audit WHERE chain = ?", chain)
+            fields = {"of_chain": chain, "through": seq, "through_hash": last_hash}
+            await audit.append(tx, own, [audit.event(tx, "chain_dropped", **fields)])
