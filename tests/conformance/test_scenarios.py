@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 
 import pytest
 
@@ -47,4 +46,4 @@ def check_cut(text, whole):
     assert min(len(head.encode()), len(tail.encode())) > DEFAULT.output_bytes // 8
     note = text[len(head) : -len(tail)]
     missing = len(whole.encode()) - len((head + tail).encode())
-    assert re.findall(r"\d+", note.replace(",", "")) == [str(missing)]
+    assert f" {missing} of {len(whole.encode())} bytes " in note

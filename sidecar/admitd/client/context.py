@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class ToolError(Exception):
-    """Raise it in a handler to give the model exactly this message."""
+    """Raise it in a handler to give the model this message, without a class name."""
 
 
 class TransientError(ToolError):

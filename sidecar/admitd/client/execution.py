@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from admitd.client.context import Context, ToolError, TransientError
-from admitd.client.errors import ClientError, InvalidArguments
+from admitd.client.errors import ClientError
 from admitd.client.tasks import Cancellation, interruptible, invoke, on_cancel, spawn
 from admitd.client.values import Completion, Decision, Output, Ready, Result
 
@@ -14,8 +14,12 @@ if TYPE_CHECKING:
     from admitd.client.sessions import AsyncSession
 
 _GRACE_SECONDS = 1.0
-_LEASE_LOST = "The call lost its lease and was stopped. It may have taken effect in part."
-_CANCELLED = "The call was cancelled."
+# For a stopped call that the sidecar could not complete.
+_STOPPED = {
+    "cancelled": "The call was cancelled.",
+    "lease_lost": "The call lost its lease and was stopped.",
+    "timeout": "The tool timed out.",
+}
 
 log = logging.getLogger("admitd")
 
@@ -55,9 +59,9 @@ class Execution:
 
     def _stopped(self) -> Output | None:
         if self._cancel.cancelled:
-            return Output(_CANCELLED, error_type="cancelled")
+            return Output(error_type="cancelled")
         if self._lease.cancelled:
-            return Output(_LEASE_LOST, error_type="lease_lost")
+            return Output(error_type="lease_lost")
         return None
 
     async def _attempt(self, attempt: int, stop: Cancellation) -> Output:
@@ -70,9 +74,7 @@ class Execution:
         # A handler that finished has taken effect, so a late cancellation does not hide its output.
         if work.done() and not work.cancelled() and not self._lease.cancelled:
             return work.result()
-        output = self._stopped() or Output(
-            f"The call timed out after {seconds} s.", error_type="timeout"
-        )
+        output = self._stopped() or Output(f"it may take {seconds} s", error_type="timeout")
         context.cancel.cancel()
         work.cancel()
         # The lease is kept until the handler has really stopped, or had its chance to.
@@ -83,8 +85,7 @@ class Execution:
         try:
             handler = self._session.toolbox._bind(context)
             if handler is None:
-                message = f"This runtime has no handler for {self._decision.tool}."
-                return Output(message, error_type="no_handler")
+                return Output(self._decision.tool, error_type="no_handler")
             value = await invoke(handler, patient=True)
         except (Exception, asyncio.CancelledError) as error:
             log.debug("the handler of %s failed", self._decision.tool, exc_info=True)
@@ -99,13 +100,14 @@ class Execution:
         try:
             try:
                 return await client.complete(decision, output)
-            except InvalidArguments as error:
-                return await client.complete(decision, Output(str(error), error_type="tool_error"))
+            except ClientError as error:
+                if error.code != "INVALID_ARGUMENT":
+                    raise
+                unfit = Output(f"it ran, but {error.details}", error_type="tool_error")
+                return await client.complete(decision, unfit)
         except ClientError as error:
-            if output.error_type in ("cancelled", "lease_lost", "timeout"):
-                result = failure(output.error_type, output.text, decision, attempt)
-            elif self._lease.cancelled and not error.unavailable:
-                result = failure("lease_lost", _LEASE_LOST, decision, attempt)
+            if output.error_type in _STOPPED:
+                result = failure(output.error_type, _STOPPED[output.error_type], decision, attempt)
             else:
                 text = f"The tool ran, but its outcome could not be recorded: {error}"
                 result = failure("unavailable", text, decision, attempt)

@@ -36,7 +36,7 @@ def verify_receipt(
     """Return a receipt's claims, or raise ReceiptError.
 
     The optional fields of the action are compared where they are given. `now` is in Unix seconds.
-    To refuse a second use, remember the claim `jti` until `exp`.
+    To refuse a second use, remember the claim `jti`.
     """
     claims = _signed_claims(receipt, jwks, audience)
     expires, action = claims["exp"], claims["action"]

@@ -53,7 +53,10 @@ def complete_request(decision: values.Ready, output: values.Output) -> pb.Comple
     """Report an attempt. Output that no message can hold loses its middle."""
     text, data, error = output.text, "", None
     if output.error_type:
-        text, error = "", {"type": output.error_type, "message": _fit(text, _OUTPUT_BYTES)[0]}
+        # Only `text` can say how much was cut from it, so a long message goes there.
+        message, too_long = _fit(text, DEFAULT.output_bytes)
+        text, message = (text, "") if too_long else ("", message)
+        error = {"type": output.error_type, "message": message}
     elif output.data is not None:
         data = _data_text(output.data)
     room = _OUTPUT_BYTES - len(data.encode())
