@@ -10,6 +10,7 @@ import msgspec
 
 from admitd.authoring.documents import DocumentError, read_documents
 from admitd.authoring.mistakes import Mistake, Place
+from admitd.authoring.policy_checks import check_bindings, check_rules
 from admitd.authoring.sources import Draft
 from admitd.authoring.tool_checks import check_tools
 from admitd.contracts.errors import AdmitdError
@@ -48,6 +49,8 @@ def build_payload(
     draft, unreadable = _read(sources)
     strict = strict or draft.setting("strict")
     check_tools(draft, STRICT if strict else DEFAULT)
+    check_bindings(draft)
+    check_rules(draft)
     if unreadable or draft.mistakes:
         # What could not be read comes first: it may be the cause of the rest.
         raise BuildError([*unreadable, *sorted(set(draft.mistakes))])

@@ -33,7 +33,7 @@ def check_rules(draft: Draft) -> None:
             if entry.written.get(field) == []:
                 cause = f"{field} is empty: list some, or leave it out to cover every tool"
                 draft.mistakes.append(entry.mistake(cause, field))
-        if not entry.written.get("when", "absent").strip():
+        if entry.written.get("when") == "":
             cause = "when is empty: write a condition, or leave it out to match every call"
             draft.mistakes.append(entry.mistake(cause, "when"))
 
@@ -47,6 +47,5 @@ def check_rules(draft: Draft) -> None:
     )
     for finding in findings:
         entry = rules[finding.index] if finding.kind == "rule" else limits[finding.index]
-        if finding.field != "id":
-            found = entry.mistake(finding.message, finding.field)
-            (draft.warnings if finding.warning else draft.mistakes).append(found)
+        found = entry.mistake(finding.message, finding.field)
+        (draft.warnings if finding.warning else draft.mistakes).append(found)

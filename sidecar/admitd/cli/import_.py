@@ -172,10 +172,9 @@ def _describe(report: Report, pruned: bool) -> Iterator[str]:
             yield f"{change.kind} {change.tool}{notes.get(change.kind, '')}"
         for difference in change.differences:
             yield f"  {'.'.join(difference.path)}{_OUTCOMES[difference.outcome]}"
-            sides = (
-                _lines(difference, value) for value in (difference.in_file, difference.from_server)
-            )
-            for line in list(difflib.unified_diff(*sides, n=1, lineterm=""))[3:]:
+            old = _lines(difference, difference.in_file)
+            new = _lines(difference, difference.from_server)
+            for line in list(difflib.unified_diff(old, new, n=1, lineterm=""))[3:]:
                 yield "    ..." if line.startswith("@@") else f"    {line[0]} {line[1:]}"
 
 

@@ -53,7 +53,8 @@ def url():
 
 @pytest.mark.parametrize(("way", "names"), [("paged", ["a", "b", "c"]), ("repeats", ["a", "b"])])
 def test_paging(out, way, names):
-    assert admitd("import", "-o", out, *stdio(way)).stderr == ""
+    warnings = admitd("import", "-o", out, *stdio(way)).stderr
+    assert ("may have more" in warnings) == (way == "repeats")
     assert list(tools_in(out)) == names
     assert tools_in(out)["a"]["source"]["server"] == "old"
 

@@ -4,7 +4,10 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from admitd.authoring.importing.drafts import modern_schema
 from admitd.contracts.canonical import canonical
@@ -24,7 +27,7 @@ def source_digest(tool: JsonObject) -> str:
     """Digest an MCP tool, the same however an SDK writes its nulls, defaults and extra fields."""
     said = {key: tool.get(key) or None for key in ("name", "description", "outputSchema")}
     said |= {"inputSchema": tool.get("inputSchema"), "annotations": _hints(tool)}
-    return digest(canonical(_whole_text(_without_nulls(said))))
+    return digest(canonical(whole_text(_without_nulls(said))))
 
 
 def tool_entry(tool: JsonObject, name: str, server: str) -> JsonObject:
@@ -47,7 +50,7 @@ def tool_entry(tool: JsonObject, name: str, server: str) -> JsonObject:
     if (output := tool.get("outputSchema")) and isinstance(output, dict):
         entry["output_schema"] = modern_schema(output)
     entry["source"] = {"server": server, "name": tool["name"], "digest": source_digest(tool)}
-    return dict(_whole_text(entry))
+    return entry
 
 
 def legal_names(names: Collection[str], prefix: str) -> dict[str, str]:
@@ -77,10 +80,13 @@ def _without_nulls(value: Any) -> Any:
     return [_without_nulls(child) for child in value] if isinstance(value, list) else value
 
 
-def _whole_text(value: Any) -> Any:
+def whole_text(value: Any) -> Any:
     """Replace the halves of characters that truncation leaves, which cannot be signed."""
+    with suppress(UnicodeError):
+        msgspec.json.encode(value)
+        return value
     if isinstance(value, dict):
-        return {_whole_text(key): _whole_text(child) for key, child in value.items()}
+        return {whole_text(key): whole_text(child) for key, child in value.items()}
     if isinstance(value, list):
-        return [_whole_text(child) for child in value]
+        return [whole_text(child) for child in value]
     return re.sub(r"[\ud800-\udfff]", "\ufffd", value) if isinstance(value, str) else value

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Literal
 
-from admitd.authoring.importing.entries import legal_names, source_digest, tool_entry
+from admitd.authoring.importing.entries import legal_names, source_digest, tool_entry, whole_text
 from admitd.authoring.importing.merge import Difference, fingerprints, merge_entry
 from admitd.authoring.importing.registry_file import ToolsFile
 from admitd.authoring.importing.tool_lists import Listing
@@ -44,11 +44,11 @@ def import_tools(
 ) -> Report:
     """Update `file` in memory. With no `prefix`, the one last used for the server applies."""
     warnings = list(listing.warnings)
-    offered = _distinct(listing.tools, warnings)
+    offered = _distinct(whole_text(listing.tools), warnings)
     records: JsonObject = file.value.get("imported") or {}
     tools: list[Any] = list(file.value.get("tools") or ())
     if server is None:
-        server = _known_server(listing.server, offered, prefix, tools, records)
+        server = _known_server(whole_text(listing.server), offered, prefix, tools, records)
         if server != listing.server and _places(tools, server):
             warnings.append(f"took this for the file's server {shown(server)}; see --server")
     record = records.get(server, {})
@@ -88,16 +88,16 @@ def import_tools(
     prints = {name: each for name, each in prints.items() if (server, name) not in dropped}
     record = ({"prefix": prefix} if prefix else {}) | {"tools": prints}
     file.update(tools=tools, imported=records | {server: record})
-    file.update(tools=[tool for tool in tools if _origin(tool) not in dropped])
+    if dropped:
+        file.update(tools=[tool for tool in tools if _origin(tool) not in dropped])
     return report
 
 
 def _distinct(tools: Sequence[JsonObject], warnings: list[str]) -> dict[str, JsonObject]:
     offered: dict[str, JsonObject] = {}
     for tool in tools:
-        name = tool["name"].encode(errors="replace").decode()
-        first = offered.setdefault(name, tool | {"name": name})
-        if first is not tool and source_digest(first) != source_digest(tool | {"name": name}):
+        first = offered.setdefault(name := tool["name"], tool)
+        if first is not tool and source_digest(first) != source_digest(tool):
             warnings.append(f"{shown(name)} is listed twice, differently: took the first")
     return offered
 

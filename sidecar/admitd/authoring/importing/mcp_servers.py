@@ -85,7 +85,7 @@ async def connect(
         yield client
 
 
-async def list_tools(client: Client) -> list[Any]:
+async def list_tools(client: Client, warnings: list[str] | None = None) -> list[Any]:
     """Return the tools of every page, as the server sent them. `client` is from `connect`."""
     tools: list[Any] = []
     cursor: str | None = None
@@ -98,6 +98,8 @@ async def list_tools(client: Client) -> list[Any]:
         cursor = page.next_cursor  # Only its absence ends the list: "" is a cursor like any other.
         # A cursor that comes round again has ended the list only if its page brings nothing new.
         if cursor in seen and all(tool in tools for tool in sent):
+            if warnings is not None:
+                warnings.append("the server repeats its last page, so it may have more tools")
             return tools
         tools += sent
         if cursor is None:
@@ -110,10 +112,11 @@ async def list_tools(client: Client) -> list[Any]:
 
 async def fetch_listing(server: Server, timeout: float, errlog: TextIO | None = None) -> Listing:
     """Connect, list every tool and disconnect, all within `timeout` seconds."""
+    warnings: list[str] = []
     try:
         with anyio.fail_after(timeout):
             async with connect(server, errlog) as client:
-                tools = await list_tools(client)
+                tools = await list_tools(client, warnings)
                 name = client.server_info.name if client.server_info else ""
     except TimeoutError:
         raise ServerError(f"{server} did not list its tools within {timeout:g} s") from None
@@ -121,7 +124,7 @@ async def fetch_listing(server: Server, timeout: float, errlog: TextIO | None = 
         raise
     except Exception as error:  # The SDK passes on whatever its transports raise, often in groups.
         raise ServerError(f"cannot list the tools of {server}: {_cause(error)}") from None
-    listing = Listing(name or str(server).rpartition("/")[2])
+    listing = Listing(name or str(server).rpartition("/")[2], warnings=warnings)
     for tool in tools:
         listing.add(tool, str(server))
     return listing

@@ -36,7 +36,8 @@ def edit_yaml(text: str, document: int, old: Any, new: Any) -> str:
     ]
     if not editor.patch(root, old, new):
         editor.replace(root.start, root, yaml_text.flow(new))
-    pieces, at = [], 0
+    pieces: list[str] = []
+    at = 0
     for start, end, replacement in sorted(editor.edits, key=lambda edit: edit[:2]):
         pieces += text[at:start], replacement
         at = max(at, end)
