@@ -23,7 +23,7 @@ R = TypeVar("R")
 
 RETRY_SECONDS = 0.05
 _PATH_BYTES = 103 if sys.platform == "darwin" else 107
-_OPTIONS = (
+CHANNEL_OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 50),
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.max_send_message_length", DEFAULT.message_bytes),
@@ -56,7 +56,7 @@ class Connection:
         loop = asyncio.get_running_loop()
         if self._loop is None or self._loop.is_closed():
             self._channel = grpc.aio.insecure_channel(
-                "unix:" + quote(os.fsencode(self.socket)), _OPTIONS
+                "unix:" + quote(os.fsencode(self.socket)), CHANNEL_OPTIONS
             )
             self._stub = AdmissionServiceStub(self._channel)
             self._loop = loop
@@ -119,15 +119,7 @@ class Connection:
         if self._loop is not None and self._channel.get_state() == grpc.ChannelConnectivity.READY:
             message = f"the sidecar at {self.socket} did not answer in time"
             return ClientError(message, "DEADLINE_EXCEEDED")
-        if not os.access(self.socket, os.F_OK):
-            cause = "there is no such socket"
-        elif not Path(self.socket).is_socket():
-            cause = "it is not a socket"
-        elif not os.access(self.socket, os.W_OK):
-            cause = "permission denied"
-        else:
-            cause = "nothing answers there"
-        return ClientError(f"cannot reach the sidecar at {self.socket}: {cause}", "UNAVAILABLE")
+        return unreachable(self.socket)
 
     async def close(self) -> None:
         self._closed = True
@@ -148,3 +140,15 @@ class Connection:
 
     def _closed_error(self) -> ClientError:
         return ClientError(f"the client of {self.socket} is closed", "CANCELLED")
+
+
+def unreachable(socket: str) -> ClientError:
+    if not os.access(socket, os.F_OK):
+        cause = "there is no such socket"
+    elif not Path(socket).is_socket():
+        cause = "it is not a socket"
+    elif not os.access(socket, os.W_OK):
+        cause = "permission denied"
+    else:
+        cause = "nothing answers there"
+    return ClientError(f"cannot reach the sidecar at {socket}: {cause}", "UNAVAILABLE")

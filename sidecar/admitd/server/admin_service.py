@@ -90,6 +90,7 @@ class AdminService:
             serving=not problem,
             problem=problem,
             store=engine.store.database.kind,
+            store_problem=engine.admitter.store_problem,
             fleet=map(_status_message, others),
         )
 

@@ -477,11 +477,14 @@ class GetStatusResponse(_message.Message):
     PROBLEM_FIELD_NUMBER: _builtins.int
     STORE_FIELD_NUMBER: _builtins.int
     FLEET_FIELD_NUMBER: _builtins.int
+    STORE_PROBLEM_FIELD_NUMBER: _builtins.int
     serving: _builtins.bool
     """Whether calls can be decided, and if not, why."""
     problem: _builtins.str
     store: _builtins.str
     """`sqlite` or `postgresql`."""
+    store_problem: _builtins.str
+    """Why the store cannot be written. Empty while it works."""
     @_builtins.property
     def sidecar(self) -> Global___SidecarStatus: ...
     @_builtins.property
@@ -496,10 +499,11 @@ class GetStatusResponse(_message.Message):
         problem: _builtins.str = ...,
         store: _builtins.str = ...,
         fleet: _abc.Iterable[Global___SidecarStatus] | None = ...,
+        store_problem: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["sidecar", b"sidecar"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fleet", b"fleet", "problem", b"problem", "serving", b"serving", "sidecar", b"sidecar", "store", b"store"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fleet", b"fleet", "problem", b"problem", "serving", b"serving", "sidecar", b"sidecar", "store", b"store", "store_problem", b"store_problem"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
