@@ -1,7 +1,7 @@
 import js from "@eslint/js";
 import ts from "typescript-eslint";
 
-const nodeGlobals = ["AbortController", "AbortSignal", "Buffer", "URL", "process"];
+const nodeGlobals = ["AbortController", "AbortSignal", "Buffer", "Request", "URL", "process"];
 
 export default ts.config(
   { ignores: ["dist", "src/generated"] },

@@ -2,11 +2,13 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { after, describe, test } from "node:test";
 
-import { Client as Client2 } from "@modelcontextprotocol/client";
+import { Client as Client2, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { Client as Client1 } from "@modelcontextprotocol/sdk/client/index.js";
 import { InMemoryTransport as Transport1 } from "@modelcontextprotocol/sdk/inMemory.js";
 import { McpServer as Server1 } from "@modelcontextprotocol/sdk/server/mcp.js";
 import {
+  createMcpHandler,
+  inputRequired,
   McpServer as Server2,
   InMemoryTransport as Transport2,
 } from "@modelcontextprotocol/server";
@@ -113,3 +115,38 @@ for (const [version, McpServer, Client, Transport] of [
     });
   });
 }
+
+test("on a stateless server, a call that asks for input needs one approval", async (t) => {
+  let prompts = 0;
+  const session = new Toolbox().open(sidecar.client(DESKTOP), { confirm: () => ++prompts > 0 });
+  const requestedSchema = { type: "object", properties: { region: { type: "string" } } };
+  const deploy = (_, { mcpReq: { inputResponses } }) =>
+    inputResponses
+      ? text(`deployed in ${inputResponses.where.content.region}`)
+      : inputRequired({
+          inputRequests: { where: inputRequired.elicit({ message: "Where?", requestedSchema }) },
+        });
+  const handler = createMcpHandler(() => {
+    const server = new Server2(INFO);
+    guardServer(server, session);
+    server.registerTool("deploy", { inputSchema: z.object({ target: z.string() }) }, deploy);
+    return server;
+  });
+  const capabilities = { elicitation: { form: {} } };
+  const client = new Client2(INFO, {
+    capabilities,
+    versionNegotiation: { mode: { pin: "2026-07-28" } },
+  });
+  client.setRequestHandler("elicitation/create", () => ({
+    action: "accept",
+    content: { region: "north" },
+  }));
+  const fetch = (url, init) => handler.fetch(new Request(url, init));
+  await client.connect(new StreamableHTTPClientTransport(new URL("http://mcp.test/"), { fetch }));
+  t.after(() => Promise.all([client.close(), session.close()]));
+
+  for (const calls of [1, 2]) {
+    const { content } = await client.callTool({ name: "deploy", arguments: { target: "prod" } });
+    assert.deepEqual([content[0].text, prompts], ["deployed in north", calls]);
+  }
+});

@@ -5,8 +5,8 @@
 
 import { AdmitdError } from "../errors.js";
 import type { Session } from "../toolbox/session.js";
-import { Output } from "../toolbox/tools.js";
-import { isIntact, permitted } from "./guard.js";
+import { permitted } from "./guard.js";
+import { callTool, NAMING, type RequestHandler } from "./mcp-call.js";
 
 /** The SDK's `Server`. */
 export interface LowLevelServer {
@@ -18,30 +18,6 @@ export interface GuardServerOptions {
   /** How long a call waits for approval. 45,000 by default, since clients give up after 60 s. */
   waitMs?: number;
 }
-
-interface Request {
-  method: string;
-  params: { name: string; arguments?: object };
-}
-
-/** Version 1 has `signal`, and version 2 `mcpReq.signal`. */
-interface RequestContext {
-  signal?: AbortSignal;
-  mcpReq?: { signal: AbortSignal };
-}
-
-interface Reply {
-  tools?: { name: string }[];
-  content?: { type: string; text?: string }[];
-  structuredContent?: unknown;
-  isError?: boolean;
-  resultType?: string;
-}
-
-type RequestHandler = (request: Request, context: RequestContext) => Reply | Promise<Reply>;
-
-const INVALID_PARAMS = -32602;
-const NAMING = { format: "mcp" } as const;
 
 /**
  * Lists only the tools that the caller may use, and takes each call through the session.
@@ -66,7 +42,8 @@ export function guardServer(
   const guard =
     (handler: RequestHandler): RequestHandler =>
     async (request, context) => {
-      if (request.method === "tools/call") return call(session, waitMs, handler, request, context);
+      if (request.method === "tools/call")
+        return callTool(session, waitMs, { handler, request, context });
       const reply = await handler(request, context);
       if (request.method !== "tools/list") return reply;
       const tools = await permitted(session, reply.tools ?? [], (tool) => tool.name, NAMING);
@@ -80,39 +57,4 @@ export function guardServer(
     }
     set(method, ...rest);
   };
-}
-
-async function call(
-  session: Session,
-  waitMs: number,
-  handler: RequestHandler,
-  request: Request,
-  context: RequestContext,
-): Promise<Reply> {
-  const { mcpReq } = context;
-  let reply: Reply = {};
-  const result = await session.call(request.params.name, request.params.arguments, {
-    ...NAMING,
-    waitMs,
-    signal: (mcpReq ?? context).signal,
-    handler: async (args, { signal }) => {
-      reply = await handler(
-        { ...request, params: { ...request.params, arguments: args } },
-        { ...context, ...(mcpReq ? { mcpReq: { ...mcpReq, signal } } : { signal }) },
-      );
-      const text = (reply.content ?? []).flatMap((part) => part.text ?? []).join("\n");
-      if (reply.resultType === "input_required") throw new Error("The tool needs more input.");
-      if (reply.isError) throw new Error(text);
-      return new Output({ text, json: reply.structuredContent });
-    },
-  });
-  if (isIntact(result)) return reply;
-  if (result.errorType === "tool_error" && reply.resultType === "input_required") return reply;
-  if (result.decision?.reason === "UNKNOWN_TOOL") {
-    throw Object.assign(new Error(result.text), { code: INVALID_PARAMS });
-  }
-  const content = [{ type: "text", text: result.text }];
-  if (result.output === undefined) return { content, isError: result.errorType !== "" };
-  const others = (reply.content ?? []).filter((part) => part.type !== "text");
-  return { ...reply, content: [...content, ...others] };
 }

@@ -13,6 +13,9 @@ import { run } from "./run.js";
 import { queryOf, SEARCH_RESULTS, SEARCH_TOOL, searchEntry } from "./search.js";
 import type { Handler, Handlers } from "./tools.js";
 
+/** Gemini refuses a longer tool list. */
+const GEMINI_TOOLS = 512;
+
 export type Disposal = (() => unknown) | Disposable | AsyncDisposable;
 
 /** Defaults for the session's calls. */
@@ -98,7 +101,9 @@ export class Session implements AsyncDisposable {
     const entries = [...all.values()]
       .filter((tool) => this.#offers(tool))
       .map((tool) => JSON.parse(tool.exportedJson) as JsonObject);
-    return this.#options.search ? [...entries, searchEntry(format)] : entries;
+    if (!this.#options.search) return entries;
+    // The tools that a search has found come last, and must stay.
+    return [...entries, searchEntry(format)].slice(format === "gemini" ? -GEMINI_TOOLS : 0);
   }
 
   /** A session for a sub-agent. It inherits this one's labels, and closes with it. */
