@@ -22,7 +22,7 @@ class EncodingError(AdmitdError):
 
 def decode_text(data: bytes) -> str:
     """Decode UTF-8, -16 or -32, with or without a byte order mark, and end all lines with LF."""
-    encoding = _encoding_of(data)
+    encoding = encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -31,7 +31,7 @@ def decode_text(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _encoding_of(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from admitd.contracts.durations import format_time
-from admitd.state.database import Transaction
+from admitd.state.database import StoreError, Transaction
 from admitd.state.ids import new_ids
 
 GENESIS = "0" * 64
@@ -28,7 +28,7 @@ class Head(Struct, frozen=True):
     hash: str = GENESIS
 
 
-class Entry(Struct, frozen=True, gc=False):
+class Entry(Struct, frozen=True, array_like=True, gc=False):
     chain: str
     seq: int
     at_ms: int
@@ -84,13 +84,17 @@ async def read(tx: Transaction, chain: str, after: int, limit: int) -> list[Entr
     )
     if not sizes:
         return []
-    last = max(seq for seq, total in sizes if total - sizes[0][1] <= _PAGE_BYTES)
-    rows = await tx.rows(
-        "SELECT chain, seq, at_ms, total, hash, record FROM audit"
-        " WHERE chain = ? AND seq > ? AND seq <= ? ORDER BY seq",
-        *(chain, after, last),
-    )
-    return [Entry(*row) for row in rows]
+    try:
+        ends = msgspec.convert(sizes, list[tuple[int, int]])
+        last = max(seq for seq, total in ends if total - ends[0][1] <= _PAGE_BYTES)
+        rows = await tx.rows(
+            "SELECT chain, seq, at_ms, total, hash, record FROM audit"
+            " WHERE chain = ? AND seq > ? AND seq <= ? ORDER BY seq",
+            *(chain, after, last),
+        )
+        return msgspec.convert(rows, list[Entry])
+    except msgspec.ValidationError as error:
+        raise StoreError(f"audit chain {chain} is damaged after record {after}: {error}") from None
 
 
 async def chains(tx: Transaction) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from admitd.contracts.errors import AdmitdError
 from admitd.snapshot.keys import KeyFormatError, parse_private_key, parse_public_keys
@@ -44,9 +44,13 @@ def read_private_key(path: Path) -> Ed25519PrivateKey:
 
 
 def read_trust(paths: Iterable[Path], threshold: int = 1) -> Trust:
+    return Trust(read_public_keys(paths), threshold)
+
+
+def read_public_keys(paths: Iterable[Path]) -> list[Ed25519PublicKey]:
     """Read public keys from files, and from the `*.pub` and `*.pem` files of folders."""
     files = [file for path in paths for file in (_key_files(path) if path.is_dir() else [path])]
-    return Trust((key for file in files for key in _read_key(file, parse_public_keys)), threshold)
+    return [key for file in files for key in _read_key(file, parse_public_keys)]
 
 
 def _key_files(folder: Path) -> list[Path]:

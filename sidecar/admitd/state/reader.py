@@ -1,0 +1,83 @@
+"""Reads an audit log from outside the sidecar, which may be running."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Self
+
+from admitd.state import audit
+from admitd.state.database import Database, StoreError
+from admitd.state.migrations import read_meta
+from admitd.state.verifier import Verifier
+
+_PAGE = 1000
+
+
+class AuditReader:
+    """Takes a database that was opened read-only, and closes it."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._runner = asyncio.Runner()
+        self._positions: dict[str, int] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._runner:
+            self._runner.run(self._database.close())
+
+    def heads(self) -> dict[str, audit.Head]:
+        return self._runner.run(self._heads())
+
+    def count(self) -> int:
+        """Tell how many records `entries` has yet to give."""
+        return self._runner.run(self._count())
+
+    def entries(self) -> Iterator[audit.Entry]:
+        """Yield chain after chain, up to where each ends now. A later call goes on from there.
+
+        Each page is a transaction of its own, so a slow reader holds the sidecar up in nothing.
+        """
+        for chain, end in self.heads().items():
+            while self._positions.get(chain, 0) < end.seq:
+                page: list[audit.Entry] = []
+                self._runner.run(self._read(chain, page))
+                yield from (entry for entry in page if entry.seq <= end.seq)
+                self._positions[chain] = min(page[-1].seq, end.seq) if page else end.seq
+
+    def feed(self, verifier: Verifier) -> None:
+        """Give a verifier every row, in one transaction, so that pruning shows as no gap."""
+        self._runner.run(self._feed(verifier))
+
+    async def _heads(self) -> dict[str, audit.Head]:
+        async with self._database.transaction() as tx:
+            await read_meta(tx)
+            return {chain: await audit.head(tx, chain) for chain in await audit.chains(tx)}
+
+    async def _count(self) -> int:
+        sql = "SELECT count(*) FROM audit WHERE chain = ? AND seq > ?"
+        async with self._database.transaction() as tx:
+            counts = [
+                await tx.rows(sql, chain, self._positions.get(chain, 0))
+                for chain in await audit.chains(tx)
+            ]
+        return sum(rows[0][0] for rows in counts)
+
+    async def _read(self, chain: str, page: list[audit.Entry]) -> None:
+        # Not returned: asyncio.Runner takes the repr of a task's result, which is slow for a page.
+        async with self._database.transaction() as tx:
+            page += await audit.read(tx, chain, self._positions.get(chain, 0), _PAGE)
+
+    async def _feed(self, verifier: Verifier) -> None:
+        async with self._database.transaction() as tx:
+            await read_meta(tx)
+            [(unread,)] = await tx.rows("SELECT count(*) FROM audit")
+            for chain in await audit.chains(tx):
+                after = 0
+                while page := await audit.read(tx, chain, after, _PAGE):
+                    for entry in page:
+                        verifier.add_row(entry)
+                    after, unread = page[-1].seq, unread - len(page)
+        if unread:
+            raise StoreError(f"{unread} audit record(s) were moved out of their chain")
