@@ -85,7 +85,7 @@ def export(
       admitd audit export --state /var/lib/admitd --outcome denied --since 2h
     """
     wanted = {name: glob for name, glob in filters.items() if glob is not None}
-    terminal, output = sys.stdout.isatty(), click.get_binary_stream("stdout")
+    terminal, output = sys.stdout.isatty(), sys.stdout.buffer
     with open_log(state, database) as log:
         while True:
             for entry in log.entries():
