@@ -30,7 +30,7 @@ type Expected struct {
 
 // Receipt is what the sidecar signed about a ready call.
 type Receipt struct {
-	ID              string // the decision's; remember it until Expires to refuse a second use
+	ID              string // the decision's; remember it to refuse a second use
 	Issued, Expires time.Time
 	Audience        string
 	Fence           Fence

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 
+	"google.golang.org/grpc/codes"
+
 	"admitd.example/admitd"
 	"admitd.example/admitd/internal/plainjson"
 )
@@ -31,16 +33,14 @@ func (s *Session) Do(ctx context.Context, call admitd.Call) Result {
 		} else if err != nil {
 			return failed(admitd.Decision{}, InvalidArguments, "The arguments are not one JSON object: "+err.Error())
 		}
-		decision, err := s.client.Admit(ctx, call)
-		if err == nil && decision.Outcome == admitd.ApprovalRequired && !decision.DryRun {
-			decision, err = s.approve(ctx, decision)
-		}
+		decision, err := s.admit(ctx, call)
 		return s.proceed(ctx, decision, err)
 	})
 }
 
-// Resume waits for an approval that an earlier process asked for, and runs its call. Give the
-// arguments again if the approval masks a value, and otherwise nil. Before hooks do not run again.
+// Resume runs the call of an approval that an earlier process asked for. It waits until that is decided
+// or ctx ends, whatever ApprovalWait says. Give the arguments again if the approval masks a value, and
+// otherwise nil. Before hooks do not run again.
 func (s *Session) Resume(ctx context.Context, approvalID string, arguments any) Result {
 	return s.finishing(ctx, func(ctx context.Context) Result {
 		decision, err := s.client.Resume(ctx, approvalID, admitd.Call{Arguments: arguments})
@@ -97,42 +97,47 @@ func (s *Session) before(ctx context.Context, call *admitd.Call) error {
 	return nil
 }
 
-// approve waits for a person. If none decides in time, the decision still needs approval.
-func (s *Session) approve(ctx context.Context, decision admitd.Decision) (admitd.Decision, error) {
+// admit waits for a person if need be. If none decides in time, the decision still needs approval.
+func (s *Session) admit(ctx context.Context, call admitd.Call) (admitd.Decision, error) {
+	decision, err := s.client.Admit(ctx, call)
+	if decision.Outcome != admitd.ApprovalRequired || decision.DryRun {
+		return decision, err
+	}
 	options, waiting := s.box.options, ctx
 	if options.ApprovalWait > 0 {
 		var cancel context.CancelFunc
 		waiting, cancel = context.WithTimeout(ctx, options.ApprovalWait)
 		defer cancel()
 	}
-	if decision.HostApproval && options.Confirm != nil && s.confirm(waiting, decision.ApprovalID) == nil {
-		if options.ApprovalWait != 0 { // the answer is in, so the limit must not cut its use short
-			var cancel context.CancelFunc
-			waiting, cancel = context.WithTimeout(ctx, max(options.ApprovalWait, afterConfirm))
-			defer cancel()
+	// An equal call may use the approval first, and then the user is asked again.
+	for decision.HostApproval && options.Confirm != nil && s.confirm(waiting, decision.ApprovalID) {
+		if decision, err = s.client.Admit(ctx, call); decision.Outcome != admitd.ApprovalRequired {
+			return decision, err
 		}
-	} else if options.ApprovalWait < 0 {
+	}
+	if options.ApprovalWait < 0 {
 		return decision, nil
 	}
-	decision, err := s.client.Await(waiting, decision)
-	if waiting.Err() != nil && ctx.Err() == nil {
+	if decision, err = s.client.Await(waiting, decision); waiting.Err() != nil && ctx.Err() == nil {
 		return decision, nil
 	}
 	return decision, err
 }
 
-func (s *Session) confirm(ctx context.Context, id string) error {
+// confirm asks the runtime's user, and reports whether the approval is no longer pending.
+func (s *Session) confirm(ctx context.Context, id string) bool {
 	approval, err := s.client.Approval(ctx, id)
-	if err != nil || approval.State != admitd.ApprovalPending {
-		return err
+	if err == nil && approval.State == admitd.ApprovalPending {
+		err = safely(func() error {
+			approve, err := s.box.options.Confirm(ctx, approval)
+			if err == nil {
+				_, err = s.client.ConfirmApproval(ctx, id, approve, "")
+			}
+			return err
+		})
 	}
-	return safely(func() error {
-		approve, err := s.box.options.Confirm(ctx, approval)
-		if err == nil {
-			_, err = s.client.ConfirmApproval(ctx, id, approve, "")
-		}
-		return err
-	})
+	status, refused := errors.AsType[*admitd.StatusError](err)
+	return err == nil || (refused && status.Code == codes.FailedPrecondition) // decided meanwhile
 }
 
 // proceed runs a ready call, and explains any other.

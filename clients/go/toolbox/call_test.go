@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -178,4 +179,20 @@ func TestACallThatWaitedInVainIsResumed(t *testing.T) {
 	resumed := Go(t, func() toolbox.Result { return second.Resume(t.Context(), pending.Decision.ApprovalID, nil) })
 	Must(first.Client().ConfirmApproval(t.Context(), pending.Decision.ApprovalID, true, ""))
 	expect(t, resumed(), "", `{"amount":3}`)
+}
+
+func TestEqualCallsAreEachConfirmed(t *testing.T) {
+	var asked atomic.Int32
+	bothAsked := make(chan struct{})
+	session := open(t, Hosted, toolbox.Options{Confirm: func(context.Context, admitd.Approval) (bool, error) {
+		if asked.Add(1) == 2 {
+			close(bothAsked)
+		}
+		<-bothAsked
+		return true, nil
+	}}, echo)
+	pay := func() toolbox.Result { return session.Call(t.Context(), "pay", nil) }
+	first, second := Go(t, pay), Go(t, pay)
+	expect(t, first(), "", "{}")
+	expect(t, second(), "", "{}")
 }

@@ -10,10 +10,7 @@ import (
 	"admitd.example/admitd/internal/plainjson"
 )
 
-const (
-	stopGrace    = time.Second     // for a handler to return after its context has ended
-	afterConfirm = 5 * time.Second // to use an approval that the host has just confirmed
-)
+const stopGrace = time.Second // for a handler to return after its context has ended
 
 // timeUp ends the context of one decision's attempt. To the calls nested in it, it is a cancellation.
 type timeUp struct{ decisionID string }
