@@ -12,7 +12,6 @@ from typing import Self
 
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
-from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from admitd.contracts.errors import AdmitdError
 from admitd.v1 import admin_pb2
@@ -52,7 +51,7 @@ class Sidecar:
         self._command: list[str | os.PathLike[str]] = [
             *([program] if program else [sys.executable, "-m", "admitd"]),
             "serve",
-            *(["--dev", *(Path(source).absolute() for source in sources)] if sources else []),
+            *(["--dev", *(str(Path(each).absolute()) for each in sources)] if sources else []),
             *("--socket", f"{self.socket}={pin}" if pin else self.socket),
             *("--admin-socket", self.admin_socket, "--state", self.state),
             *flags,
@@ -139,8 +138,13 @@ class Sidecar:
 
     def _is_healthy(self) -> bool:
         with _channel(self.socket) as channel:
+            check = channel.unary_unary(
+                "/grpc.health.v1.Health/Check",
+                HealthCheckRequest.SerializeToString,
+                HealthCheckResponse.FromString,
+            )
             try:
-                reply = HealthStub(channel).Check(HealthCheckRequest(), timeout=5)
+                reply = check(HealthCheckRequest(), timeout=5)
             except grpc.RpcError:
                 return False
         return bool(reply.status == HealthCheckResponse.SERVING)

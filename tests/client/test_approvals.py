@@ -22,10 +22,13 @@ async def waiting(client):
     return call, asked
 
 
-async def test_the_wait_outlasts_a_restart(sidecar, agent):
+@pytest.mark.parametrize("end", ["kill", "stop"])
+async def test_the_wait_outlasts_a_restart(sidecar, agent, end):
     call, asked = await waiting(agent)
     approval_id = (await asked.get()).approval_id
-    await asyncio.to_thread(sidecar.restart)
+    await agent.resolve("pay")
+    await asyncio.to_thread(getattr(sidecar, end))
+    await asyncio.to_thread(sidecar.start)
     sidecar.approve(approval_id, "user:owner")
     decision = await call
     assert (decision.outcome, decision.approval_id) == ("READY", approval_id)

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -19,9 +20,22 @@ def run(script, *arguments, socket="", cwd=None):
     return done.stdout.splitlines()
 
 
-def test_the_agent(tmp_path):
+@pytest.fixture(scope="module")
+def notes():
     with Sidecar(EXAMPLES / "registry") as sidecar:
-        wrote, read, denied = run("agent.py", socket=sidecar.socket, cwd=tmp_path)
+        yield sidecar
+
+
+def test_the_manuals_code_runs(notes, tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    (tmp_path / "manual.py").write_text("\n".join(blocks))
+    (tmp_path / "todo.txt").write_text("Buy milk.")
+    lines = run(tmp_path / "manual.py", socket=notes.socket, cwd=tmp_path)
+    assert lines == [" Buy milk.", "the text of todo.txt"]
+
+
+def test_the_agent(notes, tmp_path):
+    wrote, read, denied = run("agent.py", socket=notes.socket, cwd=tmp_path)
     assert (wrote, read) == ("write_note: ok: Wrote 9 characters.", "read_note: ok: Buy milk.")
     assert denied.startswith("read_note: denied: ")
     assert "Notes stay in the working folder." in denied

@@ -118,6 +118,13 @@ async def test_a_hook_sees_the_real_name_behind_an_alias(tools, session, tmp_pat
     assert (await session.call("cat", '{"path":"a","path":"b"}')).error_type == "invalid_arguments"
 
 
+async def test_a_hook_that_changes_nothing_changes_no_number(tools, session):
+    text = '{"n":[6.022e+23,1000000000000000000,123456789012345680000,1e-7,-1.5]}'
+    tools.before(lambda *_: None)
+    tools.fallback(lambda _, context: context.decision.arguments_json)
+    assert (await session.call("echo", text)).text == text
+
+
 async def test_a_failing_after_hook_withholds_the_output(tools, session):
     tools.fallback(lambda *_: "secret")
     tools.after(lambda tool, result: replace(result, text=f"{tool}: {result.text}"))
@@ -208,7 +215,8 @@ async def test_a_child_inherits_labels_and_closes_with_its_parent(tools, session
         assert (await child.call("edit", {"key": "k"})).decision.rule_id == "no-edits-after-reading"
     await child.call("echo")
     session.on_close(lambda: fail(OSError("busy")))
-    assert [str(error) for error in await session.close()] == ["busy"]
+    session.on_close(lambda: fail(asyncio.CancelledError()))
+    assert [type(error) for error in await session.close()] == [RuntimeError, OSError]
     await session.close()
     assert disposed == ["echo", "doc.read"]
     assert (await child.client.admit("echo")).reason == "SESSION_CLOSED"

@@ -135,6 +135,13 @@ async def test_a_lost_reply_is_asked_for_again_and_decided_once(relay, client, c
     assert relay.sizes == [1, 1]
 
 
+async def test_a_lasting_fault_is_named_at_the_deadline(relay, client):
+    await client.admit("echo")
+    relay.meddle = lambda calls, reply, context: context.abort(grpc.StatusCode.INTERNAL, "broken")
+    with pytest.raises(ClientError, match="broken"):
+        await client.admit("echo", timeout=2)
+
+
 async def test_one_call_spoils_no_other_in_its_batch(relay, client):
     release = asyncio.Event()
     relay.meddle = lambda *_: release.wait()

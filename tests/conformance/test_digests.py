@@ -52,3 +52,16 @@ def test_clients_refuse_the_json_that_the_sidecar_refuses(driver):
     assert dict(
         zip(texts, driver.ask("digest", texts=texts)["digests"], strict=True)
     ) == dict.fromkeys(texts)
+
+
+def test_the_published_vectors(driver):
+    vectors = json.loads((CONFORMANCE / "digests.json").read_bytes())
+    texts = [vector["text"] for vector in vectors["input"]] + vectors["refused"]
+    digests = [vector["digest"] for vector in vectors["input"]] + [None] * len(vectors["refused"])
+    assert driver.ask("digest", texts=texts)["digests"] == digests
+    for vector in vectors["definition"]:
+        respelt = json.dumps(json.loads(vector["canonical"]), indent=1)
+        [text] = driver.ask("canonical", texts=[respelt])["texts"]
+        assert sha256(text.encode()) == vector["digest"]
+    for vector in vectors["action"]:
+        assert driver.ask("action", fields=vector["fields"])["digest"] == vector["digest"]

@@ -87,7 +87,7 @@ class Execution:
             if handler is None:
                 return Output(self._decision.tool, error_type="no_handler")
             value = await invoke(handler, patient=True)
-        except (Exception, asyncio.CancelledError) as error:
+        except Exception as error:
             log.debug("the handler of %s failed", self._decision.tool, exc_info=True)
             kind = "transient" if isinstance(error, TransientError) else "tool_error"
             return Output(describe(error), error_type=kind)

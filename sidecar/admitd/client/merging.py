@@ -27,6 +27,7 @@ class Pending:
             raise InvalidArguments(f"the call is larger than {DEFAULT.message_bytes // MIB} MiB")
         self.deadline = loop.time() + timeout
         self.answer: asyncio.Future[Answer] = loop.create_future()
+        self.fault: ClientError | None = None
 
 
 class Merger:
@@ -55,7 +56,7 @@ class Merger:
             async with asyncio.timeout_at(call.deadline):
                 return await call.answer
         except TimeoutError:
-            return self._connection.no_answer()
+            return call.fault or self._connection.no_answer()
 
     async def _drain(self, queue: deque[Pending]) -> None:
         while queue:
@@ -76,6 +77,8 @@ class Merger:
                 answers = [*await self._send(batch)]
             except ClientError as error:
                 if error.unavailable and not error.reason:
+                    for call in batch if error.code == "INTERNAL" else ():
+                        call.fault = error
                     # The call id makes it safe to send again what may have taken effect.
                     await asyncio.sleep(RETRY_SECONDS)
                     continue

@@ -104,6 +104,11 @@ async def invoke(function: Callable[..., Any], *arguments: Any, patient: bool = 
     except SystemExit as error:
         # It would end the event loop, and every other call with it.
         raise RuntimeError(f"it tried to exit with status {error.code}") from error
+    except asyncio.CancelledError as error:
+        # One that awaits a task that it has cancelled has failed, and stops nothing else.
+        if (task := asyncio.current_task()) is not None and not task.cancelling():
+            raise RuntimeError("it raised CancelledError") from error
+        raise
 
 
 def _start_thread(
