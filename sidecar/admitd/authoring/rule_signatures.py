@@ -17,10 +17,10 @@ _SIZE = ["string|bytes|list|map number"]
 # The kinds of the arguments, then of the result. A method's name starts with a dot, and its
 # receiver is the first argument.
 _WRITTEN: dict[str, list[str]] = {
-    **dict.fromkeys(("_&&_", "_||_"), ["bool bool bool"]),
-    **dict.fromkeys(("!_", "@not_strictly_false"), ["bool bool"]),
+    **{key: ["bool bool bool"] for key in ("_&&_", "_||_")},
+    **{key: ["bool bool"] for key in ("!_", "@not_strictly_false")},
     **dict.fromkeys(("_<_", "_<=_", "_>_", "_>=_"), _ORDERED),
-    **dict.fromkeys(("_*_", "_/_", "_%_"), ["number number number"]),
+    **{key: ["number number number"] for key in ("_*_", "_/_", "_%_")},
     "-_": ["number number"],
     "_+_": [
         *(f"{k} {k} {k}" for k in ("number", "string", "bytes", "list", "duration")),
@@ -31,21 +31,21 @@ _WRITTEN: dict[str, list[str]] = {
         *("timestamp duration timestamp", "timestamp timestamp duration"),
     ],
     "_?_:_": ["bool any any any"],
-    **dict.fromkeys(("_==_", "_!=_"), ["any any bool"]),
+    **{key: ["any any bool"] for key in ("_==_", "_!=_")},
     "@in": ["any list|map bool"],
     "_[_]": ["list number any", "map any any"],
     **dict.fromkeys(("size", ".size"), _SIZE),
-    **dict.fromkeys(
-        (".contains", ".startsWith", ".endsWith", ".matches", "matches", "path_within"),
-        ["string string bool"],
-    ),
-    **dict.fromkeys(sorted(TAKE_PATTERNS), ["string list bool"]),
-    **dict.fromkeys((".lowerAscii", ".upperAscii", ".trim"), ["string string"]),
+    **{
+        key: ["string string bool"]
+        for key in (".contains", ".startsWith", ".endsWith", ".matches", "matches", "path_within")
+    },
+    **{key: ["string list bool"] for key in sorted(TAKE_PATTERNS)},
+    **{key: ["string string"] for key in (".lowerAscii", ".upperAscii", ".trim")},
     ".split": ["string string list"],
     "parse_json": ["string any"],
     "parse_yaml": ["string list"],
     "int": ["number|string|timestamp number"],
-    **dict.fromkeys(("uint", "double"), ["number|string number"]),
+    **{key: ["number|string number"] for key in ("uint", "double")},
     "string": ["number|string|bool|bytes|timestamp|duration string"],
     "bool": ["bool|string bool"],
     "bytes": ["string|bytes bytes"],

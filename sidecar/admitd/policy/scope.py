@@ -18,12 +18,12 @@ class Scope:
     """The variables of one call. Each is worked out when a rule first reads it."""
 
     __slots__ = (
-        "_arguments",
         "_completed",
         "_definition",
         "_facts",
         "_labels",
         "_role",
+        "arguments",
         "caller",
         "memo",
     )
@@ -40,7 +40,7 @@ class Scope:
     ) -> None:
         self._definition = definition
         self.caller = caller
-        self._arguments = arguments
+        self.arguments = arguments
         self._facts = facts
         self._role = role
         self._labels = labels
@@ -52,7 +52,7 @@ class Scope:
         """Return one of VARIABLES as plain JSON. Reading `paths` may raise CannotTell."""
         match name:
             case "args":
-                return self._arguments
+                return self.arguments
             case "facts":
                 return self._facts
             case "paths":
@@ -71,7 +71,7 @@ class Scope:
         found = []
         for selector in self._definition.paths:
             steps = parse_selector(selector)
-            values = [value for _, value in select(self._arguments, steps)]
+            values = [value for _, value in select(self.arguments, steps)]
             for value in values or self._default(steps):
                 for path in value if isinstance(value, list) else [value]:
                     if isinstance(path, str):

@@ -153,6 +153,12 @@ _OVERLOADS += [
 ]
 COMPUTED = frozenset(name for name, _, _ in _OVERLOADS) - {"finite", "bounded", "tick"}
 """What an expression may call. Ours is named `@name`, and `@name#` takes compiled patterns."""
+PREDICATES = {
+    f"@{name}": implementation
+    for name, implementation, _ in _OVERLOADS
+    if name.endswith("#") or name == "path_within"
+}
+"""Those that judge one text by one constant."""
 
 
 def _noting_doubts(implementation: Callable[..., Any]) -> Callable[..., Any]:

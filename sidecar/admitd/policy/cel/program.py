@@ -1,19 +1,42 @@
 """One CEL expression, ready to run. Whatever goes wrong in the library becomes CannotTell."""
 
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from cel_expr_python import cel
 from google.protobuf.message import DecodeError
 
 from admitd.policy.cel import syntax
-from admitd.policy.cel.functions import ENVIRONMENT, Run, current
+from admitd.policy.cel.functions import ENVIRONMENT, PREDICATES, Run, current
 from admitd.policy.cel.rewrite import Rewrite
 from admitd.policy.cel.values import to_cel
 from admitd.policy.errors import BadExpression, CannotTell
 from admitd.policy.scope import Scope
 
 _ERROR = cel.Type.ERROR
+
+
+class _SingleCall(NamedTuple):
+    """`f(args.name, constant)`, or its negation. Most rules are, and need not pay for CEL."""
+
+    function: Callable[..., bool]
+    argument: str
+    constant: str | int
+    negated: bool
+
+
+def _single_call(root: syntax.Node) -> _SingleCall | None:
+    negated = root.call.function == "!_"
+    call = root.call.args[0].call if negated else root.call
+    if call.function not in PREDICATES or len(call.args) != 2:
+        return None
+    read, constant = call.args[0].select, syntax.text_literal(call.args[1])
+    if call.function.endswith("#"):
+        constant = call.args[1].const.int
+    if read.operand.ident.name != "args" or read.test_only or constant is None:
+        return None
+    return _SingleCall(PREDICATES[call.function], read.field, constant, negated)
 
 
 class Program:
@@ -26,6 +49,7 @@ class Program:
         except (RuntimeError, DecodeError):
             raise BadExpression("the expression is nested too deeply") from None
         self._reads = tuple(rewrite.reads.items())
+        self._single = _single_call(tree.value.expr)
         self._fields = rewrite.fields
         self._patterns = rewrite.patterns
         self.reads = frozenset(rewrite.reads)
@@ -33,11 +57,17 @@ class Program:
     def run(self, scope: Scope) -> object:
         run = current.run = Run(scope, self._patterns)
         try:
+            if single := self._single:
+                text = scope.arguments.get(single.argument)
+                if type(text) is str:
+                    return single.function(text, single.constant) != single.negated
             result = self._expression.eval(data=self._data(run))
             value = result.plain_value()
             if value is True or value is False or result.type() != _ERROR:
                 return value
             failure = str(value)
+        except CannotTell:
+            raise
         except Exception as error:
             failure = str(error)
         finally:

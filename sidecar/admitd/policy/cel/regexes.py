@@ -10,9 +10,7 @@ from admitd.policy.errors import BadExpression, CannotTell
 MAX_STEPS = 30_000_000
 MAX_STATES = 20_000
 
-_MATCH = cel.NewEnv(variables={"text": cel.Type.STRING, "pattern": cel.Type.STRING}).compile(
-    "text.matches(pattern)"
-)
+_MATCH = cel.NewEnv(variables={"pair": cel.Type.LIST}).compile("pair[0].matches(pair[1])")
 _TOKEN = re.compile(
     r"\\Q.*?(?:\\E|\Z)|\\[pPx]\{\w*\}|\\.|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*+\]"
     r"|\{([0-9]{1,4})(?:,([0-9]{0,4}))?\}|.",
@@ -26,7 +24,7 @@ def matches(text: str, pattern: str) -> bool:
         raise BadExpression("the regular expression is too large")
     if states * len(text.encode()) > MAX_STEPS:
         raise CannotTell("the text is too long for this regular expression")
-    result = _MATCH.eval(data={"text": to_cel(text), "pattern": to_cel(pattern)}).value()
+    result = _MATCH.eval(data={"pair": to_cel([text, pattern])}).value()
     if not isinstance(result, bool):
         raise BadExpression(
             "the regular expression is not valid RE2, which has no lookaround or backreference"

@@ -21,16 +21,62 @@ MAX_NESTING = 8
 """Of substitutions, and of lines within lines."""
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_GROUPING = frozenset(("list", "pipeline", "redirected_statement"))
 _STRUCTURE = frozenset(
-    "program list pipeline redirected_statement negated_command subshell compound_statement"
-    " if_statement elif_clause else_clause while_statement do_group heredoc_redirect".split()
+    [
+        "negated_command",
+        "subshell",
+        "compound_statement",
+        "if_statement",
+        "elif_clause",
+        "else_clause",
+        "while_statement",
+        "do_group",
+        "heredoc_redirect",
+    ]
 )
 _SIMPLE = frozenset(
-    "command declaration_command unset_command variable_assignment variable_assignments"
-    " test_command file_redirect herestring_redirect file_descriptor << <<-".split()
+    [
+        "command",
+        "declaration_command",
+        "unset_command",
+        "variable_assignment",
+        "variable_assignments",
+        "test_command",
+        "file_redirect",
+        "herestring_redirect",
+        "file_descriptor",
+        "<<",
+        "<<-",
+    ]
 )
 _TOKENS = frozenset(
-    "; ;; ;& ;;& & && | || |& ( ) ! { } if then elif else fi while until do done esac".split()
+    [
+        ";",
+        ";;",
+        ";&",
+        ";;&",
+        "&",
+        "&&",
+        "|",
+        "||",
+        "|&",
+        "(",
+        ")",
+        "!",
+        "{",
+        "}",
+        "if",
+        "then",
+        "elif",
+        "else",
+        "fi",
+        "while",
+        "until",
+        "do",
+        "done",
+        "esac",
+    ]
 )
 _TOKEN = re.compile(
     rf";;&|;;|;&|;|&&|&(?!>)|\|[|&]?|\((?!\()|\)|(?:[a-z]+|[{{}}]){END_OF_WORD}|!(?=[ \t])"
@@ -73,7 +119,7 @@ class _Reader(CommandReader):
         self._last_token = ""
 
     def read(self) -> None:
-        self._walk([self._root])
+        self._walk(self._root.children)
         self.skip_gap()
         if self.position < len(self.text) or self.heredocs:
             raise unclear()
@@ -112,10 +158,15 @@ class _Reader(CommandReader):
         while stack:
             node = stack.pop()
             kind = node.type
+            if kind in _GROUPING:
+                stack += node.children[::-1]
+                continue
             self.skip_gap()
             if kind in _TOKENS:
-                if self.expect(_TOKEN)[0] != kind or self.position != node.end_byte:
+                token = _TOKEN.match(self.text, self.position)
+                if not token or token[0] != kind or token.end() != node.end_byte:
                     raise unclear()
+                self.position = token.end()
                 self._last_token = kind
             elif node.end_byte <= self.position:
                 continue

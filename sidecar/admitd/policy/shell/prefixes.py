@@ -18,6 +18,10 @@ from admitd.policy.shell.script import (
 _UNKNOWN_WORD = "a word of the shell line is only known when it runs"
 # Any other option may take the next word as its value.
 _WITHOUT_VALUE = frozenset(("--no-pager", "--version", "--help", "--verbose", "--quiet"))
+_WITH_VALUE = {
+    "git": ("-C", "-c", "--git-dir", "--work-tree"),
+    "kubectl": ("-n", "--namespace", "--context", "--kubeconfig"),
+}
 
 
 class Prefix(NamedTuple):
@@ -111,13 +115,25 @@ def _ends(rest: list[Word]) -> bool | None:
     return None if all(map(is_many, rest)) else False
 
 
+def _is_operand(word: Word) -> bool:
+    return isinstance(word, str) and not word.startswith(("-", "+"))
+
+
 def _reaches(words: list[Word], prefix: Prefix) -> bool | None:
     """Match the prefix's words in order, past any options before and between them."""
     wanted = prefix.words
+    if len(words) > 1 and len(wanted) > 1 and _is_operand(words[1]) and words[1] != wanted[1]:
+        return False
+    valued = _WITH_VALUE.get(wanted[0], ()) if len(wanted) > 1 else ()
+    start = 1
+    while start + 1 < len(words) and words[start] in valued and words[start] not in wanted:
+        if is_many(words[start + 1]):
+            break
+        start += 2
     result: bool | None = False
     # Each reading: words matched, whether an option's value may come next, whether it is certain.
     readings = {(1, False, True)}
-    for i in range(1, len(words) + 1):
+    for i in range(start, len(words) + 1):
         word = words[i] if i < len(words) else None
         following = set()
         for matched, value_next, certain in readings:
@@ -130,7 +146,7 @@ def _reaches(words: list[Word], prefix: Prefix) -> bool | None:
             elif isinstance(word, str):
                 if word == wanted[matched]:
                     following.add((matched + 1, False, certain))
-                if word.startswith(("-", "+")):
+                if not _is_operand(word):
                     takes_value = "=" not in word and word not in _WITHOUT_VALUE
                     following.add((matched, takes_value, certain))
                 elif value_next:

@@ -13,10 +13,11 @@ NUMBERS = re.compile(rf"(?:-?[0-9]+|\{{[0-9]+\.\.[0-9]+\}}|\$\(\([^()]*\)\)){END
 
 _GAP = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?")
 _PLAIN_WORDS = re.compile(r"(?:[\w@%+=:,./^-]++(?:[ \t]++|(?=[\n;&|)])))++", re.ASCII)
-_RESERVED = re.compile(
-    r"(?:if|then|elif|else|fi|for|select|while|until|do|done|case|esac|in|function|coproc"
-    rf"|[!{{}}]|\[\[|\]\]){END_OF_WORD}|[A-Za-z_]\w*\[",
-    re.ASCII,
+_KEYWORDS = "if|then|elif|else|fi|for|select|while|until|do|done|case|esac|in|function|coproc"
+_RESERVED = re.compile(rf"(?:{_KEYWORDS}|[!{{}}]|\[\[|\]\]){END_OF_WORD}|[A-Za-z_]\w*\[", re.ASCII)
+PLAIN_PROGRAM = re.compile(rf"(?!(?:{_KEYWORDS}|time)(?![\w./-])|-)[\w./-]++", re.ASCII)
+_PLAIN_COMMAND = re.compile(
+    rf"{PLAIN_PROGRAM.pattern}(?: ++[\w@%+=:,./^-]++)*+ *+(?=[\n;|)]|&&)", re.ASCII
 )
 _TIME = re.compile(r"time(?:[ \t]+-p)?[ \t]++(?=[\w./])")
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)\+?=")
@@ -43,10 +44,11 @@ class CommandReader(WordReader, ABC):
     def skip_gap(self) -> None:
         """Pass blanks, comments, line breaks and the bodies of here-documents."""
         text = self.text
-        while self.position < len(text) and text[self.position] in " \t\n\\#":
-            self.take(_GAP)
-            if not text.startswith("\n", self.position):
-                return
+        while self.position < len(text) and (char := text[self.position]) in " \t\n\\#":
+            if char != "\n":
+                self.take(_GAP)
+                if not text.startswith("\n", self.position):
+                    return
             self.script.spend()
             self.position += 1
             if self.heredocs:
@@ -57,13 +59,18 @@ class CommandReader(WordReader, ABC):
     def simple_command(self, *, piped: bool) -> list[Word]:
         """Read up to the next operator. There may be no words, as in `A=1` or `>file`."""
         start = self.position
+        if plain := _PLAIN_COMMAND.match(self.text, start):
+            self.position = plain.end()
+            return plain[0].split()
         if not piped:
             self.take(_TIME)
         words: list[Word] = []
         bash_only = False
         while True:
-            self.take(BLANKS)
             char = self.text[self.position : self.position + 1]
+            if char in " \t\\":
+                self.take(BLANKS)
+                char = self.text[self.position : self.position + 1]
             if char in "\n;|()#" or (char == "&" and not self.at("&>")):
                 break
             if redirection := self.take(_REDIRECTION):

@@ -10,7 +10,9 @@ from admitd.policy.errors import CannotTell
 
 _LANGUAGE = Language(tree_sitter_bash.language())
 _CHUNK = 256
-_QUOTED_HEREDOC = re.compile(rb"""<<-?[ \t]*['"\\]([\w.-]{1,64})""")
+_HEREDOC = re.compile(
+    rb"""(?<!<)<<(?P<dash>-?)[ \t]*+(?P<quote>['"\\]?)(?P<name>[\w.-]{1,64}+)(?:(?P=quote))?"""
+)
 _DELIMITER = re.compile(
     rb"""(?<!<)(?=<<(?!<)-?\s*+('(?:\\.|[^'\n])*|"(?:\\.|[^"\n])*|(?:\\.|\S)*))""", re.S
 )
@@ -38,17 +40,27 @@ def parse(text: str) -> Node:
 
 
 def _blank_heredocs(source: bytes) -> bytes:
-    """Hide literal bodies, which are often long and full of `<<`. The reader checks the guess."""
+    """Show the grammar `<file` for each here-document that holds no `$(`.
+
+    It fails on `<<E 2>&1 | x` and much else around them. This only guesses where they are: the
+    reader finds them in the real text, and refuses a tree that does not fit.
+    """
     blanked, position = bytearray(source), 0
     for _ in range(_MAX_HEREDOCS):
-        found = _QUOTED_HEREDOC.search(source, position)
+        found = _HEREDOC.search(blanked, position)
         if not found:
             break
         position = found.end()
-        start = source.find(b"\n", position)
-        if (end := source.find(b"\n" + found[1] + b"\n", start)) > start:
-            blanked[start + 1 : end] = b"?" * (end - start - 1)
-            position = end
+        start = blanked.find(b"\n", position) + 1
+        # Earlier bodies are blank by now, so the search goes on past them.
+        ends = [blanked.find(b"\n" + found["name"] + b"\n", start - 1)]
+        if found["dash"]:
+            ends.append(blanked.find(b"\t" + found["name"] + b"\n", start))
+        end = min((end for end in ends if end >= 0), default=-1)
+        if end >= 0 and (found["quote"] or b"$(" not in blanked[start:end]):
+            end += 1 + len(found["name"])
+            blanked[start:end] = b" " * (end - start)
+            blanked[found.start() : position] = b"<".ljust(len(found[0]), b"f")
     return bytes(blanked)
 
 

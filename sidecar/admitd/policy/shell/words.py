@@ -8,6 +8,7 @@ from admitd.policy.shell.script import ANYTHING, Script, Unknown, Word
 
 _BARE = re.compile(r"""[^ \t\n;&|()<>'"`$\\*?\[\]{}~]+""")
 _QUOTED = re.compile(r'[^"`$\\]+')
+_WHOLE_STRING = re.compile(r"""(?:'[^']*+'|"[^"`$\\]*+")(?=[ \n;&|)])""")
 _IN_HEREDOC = re.compile(r"[^`$\\]+")
 _SIMPLE = re.compile(r"\$(?:[A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!-])")
 _BRACED = re.compile(
@@ -22,6 +23,8 @@ _ANSI = re.compile(r"\$'((?:[^'\\]|\\[^'c])*+)'")
 _BACKTICKS = re.compile(r"`([^`\\]*)`")
 _ARITHMETIC = re.compile(r"(?:[\w \t+*/%<>=!&|^~?:,;-]|(?<!\w)\$(?=[A-Za-z_]))*+", re.ASCII)
 _VARIABLE = re.compile(r"\b([A-Za-z_]\w*)([ \t]*=[ \t]*[0-9])?")
+# Bash expands the results of braces again: `{$,a}{b}` makes `${b}`, and `{Z..a}` a backslash.
+_BRACES_MAKE_SYNTAX = re.compile(r"\$|\{[A-Z]\.\.[a-z]|\{[a-z]\.\.[A-Z]")
 _ONE = Unknown()
 
 
@@ -66,6 +69,8 @@ class WordReader(ABC):
 
     def word(self) -> Word | None:
         """Read one word, or return None if an operator or a blank comes first."""
+        if whole := self.take(_WHOLE_STRING):
+            return whole[0][1:-1]
         parts: list[Word] = []
         while self.position < len(self.text):
             self.script.spend()
@@ -164,7 +169,7 @@ class WordReader(ABC):
                 self.script.assign(found["name"])
             if "@" in found[0]:
                 return ANYTHING
-            if found[0] in ("$?", "$#", "$$"):
+            if self.text[found.start() - 1 : found.end() + 1] in (" $? ", " $# "):
                 return _ONE
         elif not quoted and self.at("$'"):
             content = self.expect(_ANSI)[1]
@@ -178,23 +183,24 @@ class WordReader(ABC):
 
 
 def _join(parts: list[Word]) -> Word:
-    if ANYTHING in parts:
-        return ANYTHING
     special = {part for part in parts if isinstance(part, _Special)}
-    if not special and _ONE not in parts:
+    if not special and _ONE not in parts and ANYTHING not in parts:
         return "".join(map(str, parts))
     shape = "".join(part if isinstance(part, str) else "x" for part in parts)
     expanding = special & {"*", "?"}
     if {"[", "]"} <= special:
         expanding |= {"[", "]"}
     if {"{", "}"} <= special and ("," in shape or ".." in shape):
+        if _BRACES_MAKE_SYNTAX.search(shape):
+            raise unclear()
         expanding |= {"{", "}"}
-    unknown = []
+    if ANYTHING in parts:
+        return ANYTHING
+    unknown, assigns = [], "=" in shape
     for i, part in enumerate(parts):
-        if (
-            isinstance(part, Unknown)
-            or (isinstance(part, _Special) and part in expanding)
-            or (isinstance(part, _Special) and part == "~" and (i == 0 or "=" in shape))
+        home = part == "~" and (i == 0 or assigns)
+        if isinstance(part, Unknown) or (
+            isinstance(part, _Special) and (home or part in expanding)
         ):
             unknown.append(i)
     if not unknown:

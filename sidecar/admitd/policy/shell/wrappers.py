@@ -18,6 +18,7 @@ from admitd.policy.shell.script import (
     is_many,
     program_name,
 )
+from admitd.policy.shell.simple import PLAIN_PROGRAM
 
 Nested = Callable[[str], None]
 
@@ -55,12 +56,40 @@ _WRAPPERS = {
     ),
 }
 _WRAPPERS["gtimeout"] = _WRAPPERS["timeout"]
-_SHELLS = frozenset("sh bash rbash dash ash zsh ksh mksh".split())
+_SHELLS = frozenset(["sh", "bash", "rbash", "dash", "ash", "zsh", "ksh", "mksh"])
 _SHELL_OPTION = re.compile(r"[-+][celnuvxfs]*o?|--(?:login|noprofile|norc|posix)")
 _OPAQUE = frozenset(
-    "su runuser sg newgrp pkexec script parallel chroot nsenter unshare setpriv prlimit chrt"
-    " setarch numactl ltrace valgrind fakeroot firejail bwrap systemd-run at batch entr"
-    " fish csh tcsh pwsh powershell".split()
+    [
+        "su",
+        "runuser",
+        "sg",
+        "newgrp",
+        "pkexec",
+        "script",
+        "parallel",
+        "chroot",
+        "nsenter",
+        "unshare",
+        "setpriv",
+        "prlimit",
+        "chrt",
+        "setarch",
+        "numactl",
+        "ltrace",
+        "valgrind",
+        "fakeroot",
+        "firejail",
+        "bwrap",
+        "systemd-run",
+        "at",
+        "batch",
+        "entr",
+        "fish",
+        "csh",
+        "tcsh",
+        "pwsh",
+        "powershell",
+    ]
 )
 _RUNNERS = {
     **dict.fromkeys(("uv", "poetry", "pipenv", "pdm", "hatch", "pipx", "conda"), "run"),
@@ -137,7 +166,7 @@ def _wrapped(name: str, command: Command, script: Script, nested: Nested) -> lis
         if is_many(rest.pop(0)):
             raise CannotTell(_UNSEEN)
         script.assign(text.partition("=")[0])
-    if rest and _head(rest[0]).startswith("-"):
+    if rest and not _is_program(name, rest[0]):
         raise CannotTell(_UNSEEN)
     offset = command.offset + len(command.words) - len(rest)
     if name == "watch":
@@ -152,6 +181,16 @@ def _wrapped(name: str, command: Command, script: Script, nested: Nested) -> lis
         if appends:
             rest.append(ANYTHING)
     return [Command(rest, command.outer or command.words, offset)]
+
+
+def _is_program(wrapper: str, word: Word) -> bool:
+    """Whether the word after a wrapper's options can be nothing but the command."""
+    if wrapper == "time":
+        # As bash's keyword, it may be followed by `!`, an assignment or a compound command.
+        return isinstance(word, str) and bool(PLAIN_PROGRAM.fullmatch(word))
+    if wrapper in ("env", "sudo") and isinstance(word, Unknown):
+        return False
+    return not _head(word).startswith("-")
 
 
 def _head(word: Word) -> str:
