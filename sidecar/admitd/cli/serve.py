@@ -49,6 +49,7 @@ def _duration(flag: str, default: str, text: str) -> Callable[[Any], Any]:
 @_option("--threshold", type=click.IntRange(1), default=1, help="How many keys must have signed.")
 @_option("--registry-name", default="", help="Take only this registry. By default, the first seen.")
 @_option("--state", type=_PATH, help="The folder for the store, the keys and the last good copy.")
+@_option("--database", metavar="URL", help="Share the store in PostgreSQL. Extra `postgres`.")
 @_option("--socket", "sockets", type=_ADDRESS, multiple=True, help="An agent socket. Repeatable.")
 @_option("--admin-socket", "admin_sockets", type=_ADDRESS, multiple=True, help="Repeatable.")
 @_option("--socket-group", type=GROUP, help="The group of the agent sockets (mode 0660).")

@@ -22,6 +22,8 @@ class Config:
     admin_group: int | None = None
     dev: bool = False
     """Remember no snapshot, so that a throwaway key leaves no mark on the state folder."""
+    database: str = ""
+    """A PostgreSQL URL. Without one, the store is SQLite in the state folder."""
     registry_name: str = ""
     receipt_key: Path | None = None
     semantic: bool = False

@@ -26,9 +26,9 @@ from admitd.server.config import Config
 from admitd.server.health import HealthService
 from admitd.server.sockets import Listener
 from admitd.state.clock import Clock
+from admitd.state.databases import open_database
 from admitd.state.files import read_private_key, write_atomically
 from admitd.state.folder import StateFolder
-from admitd.state.sqlite import Sqlite
 from admitd.state.store import Store
 from admitd.v1.admin_pb2_grpc import add_AdminServiceServicer_to_server
 from admitd.v1.admission_pb2_grpc import add_AdmissionServiceServicer_to_server
@@ -91,7 +91,7 @@ async def running(config: Config) -> AsyncIterator[Engine]:
 
 def _engine(config: Config, folder: StateFolder) -> Engine:
     clock = Clock(folder.read_clock())
-    store = Store(Sqlite(folder.database, clock.now_ms), folder.sidecar_id())
+    store = Store(open_database(config.database, folder.database, clock.now_ms), folder.sidecar_id())
     memory = None if config.dev else folder
     keeper = Keeper(config.source, config.read_trust, store, clock, memory, config.registry_name)
     key = read_private_key(config.receipt_key or folder.ensure_receipt_key())
