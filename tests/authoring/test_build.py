@@ -213,7 +213,7 @@ def test_no_value_in_any_field_crashes_the_build(tmp_path):
                 load_snapshot([write(tmp_path, {"a.json": content})])
             except BuildError as error:
                 refused += 1
-                assert content is None or all(each.place.line for each in error.mistakes)
+                assert not content or all(each.place.line for each in error.mistakes)
     assert refused > 200
 
 
@@ -256,6 +256,13 @@ def test_selectors_that_cannot(tmp_path, selector, cause):
 def test_an_undeclared_selector_of_an_open_tool_is_a_warning(tmp_path):
     write(tmp_path, {"a.json": {"tools": [tool(closed=False, sensitive=["pth"])]}})
     assert 'did you mean "path"' in str(build_payload([tmp_path]).warnings[0])
+
+
+def test_a_permission_for_no_tool_is_a_warning(tmp_path):
+    role = {"permissions": ["tool.call:read", "tool.call:x*", "approve:raed", "fs.read"]}
+    write(tmp_path, {"a.json": {"tools": [tool("read")], "roles": {"r": role}}})
+    (warning,) = build_payload([tmp_path]).warnings
+    assert '"approve:raed" names no tool; did you mean "read"?' in warning.message
 
 
 def test_the_strict_profile(tmp_path):

@@ -10,7 +10,7 @@ import msgspec
 
 from admitd.authoring.documents import DocumentError, read_documents
 from admitd.authoring.mistakes import Mistake, Place
-from admitd.authoring.policy_checks import check_bindings, check_rules
+from admitd.authoring.policy_checks import check_bindings, check_roles, check_rules
 from admitd.authoring.sources import Draft
 from admitd.authoring.tool_checks import check_tools
 from admitd.contracts.errors import AdmitdError
@@ -49,6 +49,7 @@ def build_payload(
     draft, unreadable = _read(sources)
     strict = strict or draft.setting("strict")
     check_tools(draft, STRICT if strict else DEFAULT)
+    check_roles(draft)
     check_bindings(draft)
     check_rules(draft)
     if unreadable or draft.mistakes:
@@ -68,7 +69,7 @@ def build_payload(
         name=draft.setting("name"),
         sequence=time.time_ns() // 1_000_000 if sequence is None else sequence,
         expires_ms=expires_ms,
-        revision=revision,
+        revision=revision.encode(errors="replace").decode(),
         strict=strict,
         tools=tuple(map(definition_text, tools)),
         defaults={tool.name: tool.version for tool in tools if tool.default},

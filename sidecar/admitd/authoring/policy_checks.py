@@ -1,4 +1,4 @@
-"""Finds the mistakes in bindings, rules and limits that their types cannot show."""
+"""Finds the mistakes in roles, bindings, rules and limits that their types cannot show."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,16 @@ from admitd.authoring.sources import Draft, Entry
 from admitd.policy.definitions import Limit, Rule
 
 _SELECTORS = ("tools", "effects", "except")
+
+
+def check_roles(draft: Draft) -> None:
+    tools = {tool.value.name for tool in draft.tools}
+    for role in draft.roles.values():
+        for index, permission in enumerate(role.value.permissions):
+            kind, _, name = permission.partition(":")
+            if kind in ("tool.call", "approve") and "*" not in name and name not in tools:
+                cause = f"{shown(permission)} names no tool{suggestion(name, tools)}"
+                draft.warnings.append(role.mistake(cause, "permissions", index))
 
 
 def check_bindings(draft: Draft) -> None:

@@ -80,7 +80,7 @@ class ToolsFile:
         if not _holds(text, self._name, values):
             raise AdmitdError(
                 f"{self._name} was left alone, since a value that has to change cannot be edited "
-                "in place. If an anchor shares it, write it out; or import to a new file"
+                "in place: an anchor shares it, or it is nested too deeply"
             )
         self._text, self._values = text, values
 
