@@ -60,7 +60,7 @@ impl Expected {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Claims {
-    /// The decision's id. Remember it until `exp` to refuse a second use.
+    /// The decision's id. Remember it for a day past `exp` to refuse a second use.
     pub jti: String,
     /// When it was issued, in Unix seconds.
     pub iat: u64,

@@ -112,7 +112,8 @@ impl Toolbox {
         self
     }
 
-    /// Asks the runtime's own user for approval, in projects with `host_approval: true`.
+    /// Asks the runtime's own user for approval, in projects with `host_approval: true`. The call
+    /// waits for the answer, whatever [`approval_wait`](Self::approval_wait) says.
     pub fn confirm<F>(mut self, ask: impl Fn(Approval) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<bool, ToolError>> + Send + 'static,

@@ -122,6 +122,9 @@ async fn confirm(
         Ok(_) => Ok(()),
         // It was decided elsewhere meanwhile. That settles it, unless this user said no.
         Err(Error::Refused { code: Code::FailedPrecondition, .. }) if approve => Ok(()),
+        Err(Error::Refused { code: Code::FailedPrecondition, .. }) => {
+            Err(ToolError::of(ErrorType::Denied, "The user declined the call."))
+        }
         Err(error) => Err(unanswered(error)),
     }
 }

@@ -90,7 +90,7 @@ async fn a_nested_call_passes_its_parents_lock() {
 async fn a_dropped_call_keeps_its_lease_until_a_stubborn_handler_is_gone() {
     let sidecar = sidecar().await;
     let (started, gone) = (CancellationToken::new(), CancellationToken::new());
-    let (has_started, is_gone) = (started.clone(), gone.clone());
+    let has_started = started.clone();
     let toolbox = Toolbox::new().handler("edit", move |_: Value, _| {
         let (started, gone) = (started.clone(), gone.clone());
         async move {
@@ -105,7 +105,6 @@ async fn a_dropped_call_keeps_its_lease_until_a_stubborn_handler_is_gone() {
     let (session, arguments) = (toolbox.session(agent(&sidecar)), json!({"key": "dropped"}));
     assert!(has_started.run_until_cancelled(session.call("edit", &arguments)).await.is_none());
     assert_eq!(soon(session.call("edit", &arguments)).await.text, "first is gone: true");
-    assert!(is_gone.is_cancelled());
 }
 
 #[tokio::test]
