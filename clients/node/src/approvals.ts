@@ -1,13 +1,15 @@
 /** Waiting for a person, across restarts of the sidecar. */
 
+import type { Client } from "./client.js";
 import { type Bounds, type Connection, RETRY_PAUSE_MS } from "./connection.js";
 import { hasCode, isInterruption } from "./errors.js";
 import {
   AdmissionServiceService as rpc,
   Approval as WireApproval,
 } from "./generated/admitd/v1/admission.js";
-import { type Approval, type Caller, toApproval } from "./messages.js";
-import { sleep } from "./signals.js";
+import { type Approval, type Caller, type Decision, toApproval } from "./messages.js";
+import type { AdmitAndWaitOptions } from "./options.js";
+import { abortable, sleep } from "./signals.js";
 
 /** One request waits no longer, so that each has a deadline. */
 const POLL_MS = 30_000;
@@ -40,5 +42,45 @@ export async function awaitApproval(
       if (performance.now() >= giveUp) throw error;
     }
     await sleep(RETRY_PAUSE_MS, signal);
+  }
+}
+
+/** Admits until no approval is left to wait for. `options` must fix the call id. */
+export async function admitAndWait(
+  client: Client,
+  tool: string,
+  args: string,
+  options: AdmitAndWaitOptions,
+): Promise<Decision> {
+  let end: number | undefined;
+  let decided: string | undefined;
+  // An equal call may use the approval first, and then this one asks again.
+  for (;;) {
+    const decision = await client.admit(tool, args, options);
+    if (decision.outcome !== "approval_required" || decision.approvalId === decided) {
+      return decision;
+    }
+    if (decision.hostApproval) await askHost(client, decision.approvalId, options);
+    end ??= performance.now() + (options.waitMs ?? Infinity);
+    const waitMs = end - performance.now();
+    const { state } = await client.waitApproval(decision.approvalId, { ...options, waitMs });
+    if (state === "pending" || state === "expired") return decision;
+    decided = decision.approvalId;
+  }
+}
+
+async function askHost(client: Client, id: string, options: AdmitAndWaitOptions): Promise<void> {
+  const { confirm, signal, timeoutMs } = options;
+  if (!confirm) return;
+  const approval = await client.waitApproval(id, { signal, timeoutMs, waitMs: 0 });
+  if (approval.state !== "pending") return;
+  const answer = await abortable(confirm(approval, signal), signal);
+  if (answer === undefined) return;
+  const { approve, reason } = typeof answer === "object" ? answer : { approve: answer };
+  try {
+    await client.confirmApproval(id, approve === true, { reason, signal, timeoutMs });
+  } catch (error) {
+    // Someone else decided meanwhile. Their yes does not overrule this user's no.
+    if (!hasCode(error, "failed_precondition") || approve !== true) throw error;
   }
 }

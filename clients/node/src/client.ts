@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 
-import { awaitApproval } from "./approvals.js";
+import { admitAndWait, awaitApproval } from "./approvals.js";
 import { type Completion, fit } from "./completion.js";
 import { type Bounds, Connection, RETRY_PAUSE_MS } from "./connection.js";
 import { AdmitdError, hasCode, isInterruption } from "./errors.js";
@@ -22,7 +22,7 @@ import type {
   ResumeOptions,
   WaitOptions,
 } from "./options.js";
-import { abortable, MAX_DELAY_MS, sleep } from "./signals.js";
+import { MAX_DELAY_MS, sleep } from "./signals.js";
 
 const rpc = wire.AdmissionServiceService;
 const LIST_ATTEMPTS = 10;
@@ -124,24 +124,9 @@ export class Client implements Disposable {
     args?: JsonInput,
     options: AdmitAndWaitOptions = {},
   ): Promise<Decision> {
-    const text = jsonText(args);
     const callId = options.callId || this.#shared.mintCallId();
     const same = { ...options, callId, facts: jsonText(options.facts) };
-    let end: number | undefined;
-    let decided: string | undefined;
-    // An equal call may use the approval first, and then this one asks again.
-    for (;;) {
-      const decision = await this.admit(tool, text, same);
-      if (decision.outcome !== "approval_required" || decision.approvalId === decided) {
-        return decision;
-      }
-      if (decision.hostApproval) await this.#askHost(decision.approvalId, options);
-      end ??= performance.now() + (options.waitMs ?? Infinity);
-      const waitMs = end - performance.now();
-      const { state } = await this.waitApproval(decision.approvalId, { ...options, waitMs });
-      if (state === "pending" || state === "expired") return decision;
-      decided = decision.approvalId;
-    }
+    return admitAndWait(this, tool, jsonText(args), same);
   }
 
   /**
@@ -282,22 +267,6 @@ export class Client implements Disposable {
       callId: options.callId || this.#shared.mintCallId(),
     });
     return new Ticket(request, this.#connection, this.#bounds(options));
-  }
-
-  async #askHost(id: string, options: AdmitAndWaitOptions): Promise<void> {
-    const { confirm, signal, timeoutMs } = options;
-    if (!confirm) return;
-    const approval = await this.waitApproval(id, { signal, timeoutMs, waitMs: 0 });
-    if (approval.state !== "pending") return;
-    const answer = await abortable(confirm(approval, signal), signal);
-    if (answer === undefined) return;
-    const { approve, reason } = typeof answer === "object" ? answer : { approve: answer };
-    try {
-      await this.confirmApproval(id, approve === true, { reason, signal, timeoutMs });
-    } catch (error) {
-      // Someone else decided meanwhile. Their yes does not overrule this user's no.
-      if (!hasCode(error, "failed_precondition") || approve !== true) throw error;
-    }
   }
 }
 

@@ -3,7 +3,13 @@
  * Each keeps its own deadline and signal. Sending one again is safe, because it has a call id.
  */
 
-import { type Bounds, checkText, type Connection, RETRY_PAUSE_MS } from "./connection.js";
+import {
+  type Bounds,
+  checkText,
+  type Connection,
+  MESSAGE_BYTES,
+  RETRY_PAUSE_MS,
+} from "./connection.js";
 import { hasCode, isInterruption } from "./errors.js";
 import {
   AdmissionServiceService as rpc,
@@ -36,6 +42,10 @@ export class Ticket {
   ) {
     checkText(request);
     this.bytes = AdmitRequest.encode(request).finish().length;
+    if (this.bytes > MESSAGE_BYTES) {
+      const detail = `the call takes more than ${MESSAGE_BYTES} bytes`;
+      throw connection.error("invalid_argument", detail, "TOO_LARGE");
+    }
     this.deadline = performance.now() + timeoutMs;
     const settled = new Promise<Decision>((resolve, reject) => {
       this.resolve = resolve;

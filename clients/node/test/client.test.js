@@ -128,7 +128,7 @@ describe("merging", () => {
       assert.rejects(client.admit("echo", {}, { timeoutMs: 200 }), { code: "deadline_exceeded" }),
       assert.rejects(client.admit("echo", '{"a":"\ud83d"}'), { code: "invalid_json" }),
       assert.rejects(client.withCaller({ cwd: "\ud83d" }).admit("echo"), /cwd holds half/),
-      assert.rejects(client.admit("echo", " ".repeat(17 << 20)), { code: "resource_exhausted" }),
+      assert.rejects(client.admit("echo", " ".repeat(17 << 20)), { reason: "TOO_LARGE" }),
     ]);
     await until(() => seen.some(({ name }) => name === "admitBatch"));
     controller.abort();

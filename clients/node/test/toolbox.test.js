@@ -46,6 +46,13 @@ test("output beyond a message is cut between characters, and counted in full", a
   }
 });
 
+test("arguments or metadata that are too large are not blamed on the sidecar", async () => {
+  assert.equal((await runWith("echo", String, { a: "x".repeat(17 << 20) })).errorType, "denied");
+  const result = await runWith("echo", () => new Output({ metadata: { a: "x".repeat(20_000) } }));
+  assert.equal(result.errorType, "tool_error");
+  assert.match(result.text, /metadata/);
+});
+
 test("each attempt gets the arguments as admitted", async () => {
   const handler = (args, { attempt }) => {
     if (attempt === 2) return args;

@@ -2,7 +2,7 @@
 
 import type { Client } from "../client.js";
 import type { Completion } from "../completion.js";
-import { AdmitdError, messageOf, TransientError } from "../errors.js";
+import { AdmitdError, hasCode, messageOf, TransientError } from "../errors.js";
 import type { JsonObject } from "../json.js";
 import type { Ready } from "../messages.js";
 import { abortable, atMost, onAbort, sleep } from "../signals.js";
@@ -43,7 +43,7 @@ export async function run(call: Run): Promise<Result> {
       const attempt = signal.aborted ? stopped(signal) : await runOnce(call, ++runs);
       let reply;
       try {
-        reply = await client.complete(decision, attempt);
+        reply = await report(call, attempt);
       } catch (error) {
         return { ...unreported(attempt, signal, error), attempts: runs };
       }
@@ -91,6 +91,17 @@ async function invoke(handler: Handler, context: Context): Promise<Attempt> {
   } catch (error) {
     const type = error instanceof TransientError ? "transient" : "tool_error";
     return { error: { type, message: messageOf(error) } };
+  }
+}
+
+/** A report that the sidecar refuses, as for too much metadata, must still end the call. */
+async function report({ client, decision }: Run, attempt: Attempt): ReturnType<Client["complete"]> {
+  try {
+    return await client.complete(decision, attempt);
+  } catch (error) {
+    if (!hasCode(error, "invalid_argument")) throw error;
+    const message = `it ran, but its result was refused: ${error.detail}`;
+    return client.complete(decision, { error: { type: "tool_error", message } });
   }
 }
 
