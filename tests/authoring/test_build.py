@@ -210,10 +210,10 @@ def test_no_value_in_any_field_crashes_the_build(tmp_path):
     for wrong in (None, 2.0, -1, 10**30, "", "\ud800", [None], {"\ud800": {}}):
         for content in spoiled(good, wrong):
             try:
-                load_snapshot([write(tmp_path, {"a.json": content})])
+                load_snapshot([write(tmp_path, {"a.json": json.dumps(content)})])
             except BuildError as error:
                 refused += 1
-                assert not content or all(each.place.line for each in error.mistakes)
+                assert all(each.place.line for each in error.mistakes) or content is None
     assert refused > 200
 
 

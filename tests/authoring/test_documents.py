@@ -72,6 +72,8 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
         ("f.yaml", "a: &a [*a]", "names no anchor"),
         ("f.yaml", "a:\n\tb: 1", "f.yaml:2: .*not tabs"),
         ("f.yaml", "a: 1\n# note\u2028b: 2", "f.yaml:2: the invisible character U.2028"),
+        ("f.yaml", "a:\xa0x\nb: 1", "no-break space"),
+        ("f.yaml", "```yaml\na: 1", "Markdown fence"),
         ("f.yaml", "a: .inf", "not a finite number"),
         ("f.yaml", "a: {{name}}", "a key must be text"),
         ("f.json", '{"a": 1e999}', "not a finite number"),

@@ -259,6 +259,10 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
         cause += f" {error.context} from line {error.context_mark.line + 1}"
     if re.match(r" *\t", lines[line - 1]):
         cause += ": indent with spaces, not tabs"
+    elif any("\xa0" in text for text in lines[max(0, line - 2) : line]):
+        cause += ": this line or the one above has a no-break space (U+00A0)"
+    elif lines[line - 1].startswith("```"):
+        cause += ": remove the Markdown fence"
     elif re.search(r"[:\[,-]\s*[!*&@`%]|: .*: ", lines[line - 1]):
         cause += f": {_QUOTE_HINT}"
     return line, cause

@@ -3,6 +3,7 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 from mcp_types import Tool
 
 from admitd.admission.resolve import usable_tools
@@ -320,3 +321,26 @@ def test_all_real_catalogs_import_build_and_resolve():
         assert tool.definition.source.digest == source_digest(said)
         refused = bool(tool.input_validator.violations({}))
         assert refused or not said["inputSchema"].get("required")
+
+
+@pytest.mark.parametrize(
+    "style", [None, {}, {"default_flow_style": None}, {"indent": 5, "width": 30}]
+)
+def test_an_unedited_file_follows_the_server_whatever_its_layout(style):
+    """Each tool takes another real tool's description and schemas."""
+    real = [tool for _, tools in catalog_tools() for tool in tools]
+    old, new = (
+        [
+            tool | {"name": f"t{n}", "annotations": None}
+            for n, tool in enumerate(real[start::47][:15])
+        ]
+        for start in (0, 11)
+    )
+    run(new)
+    expected = tools_in(OUT)
+    OUT.unlink()
+    run(old)
+    if style is not None:
+        OUT.write_text(yaml.safe_dump(yaml.safe_load(OUT.read_text()), **style))
+    assert "NOT applied" not in run(new).stdout
+    assert tools_in(OUT) == expected
