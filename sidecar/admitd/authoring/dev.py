@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import structlog
-
 from admitd.authoring.build import build_payload, source_files
+from admitd.engine.log import log
 from admitd.engine.sources import SourceError
 from admitd.snapshot.envelope import seal
 from admitd.snapshot.keys import generate_key
 from admitd.snapshot.trust import Trust
 from admitd.state.clock import wall_ms
-
-log = structlog.get_logger()
 
 
 class DevSource:

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-import structlog
-
 from admitd.admission.batch import settle_all
 from admitd.admission.decision import Decision
 from admitd.admission.plan import Plan, plan
@@ -15,14 +13,13 @@ from admitd.contracts.reasons import Outcome, Reason
 from admitd.contracts.types import Request
 from admitd.engine.errors import ExhaustedError, UnavailableError
 from admitd.engine.keeper import Keeper
+from admitd.engine.log import log
 from admitd.engine.sealing import Sealer
 from admitd.engine.signer import Signer
 from admitd.state import audit
 from admitd.state.database import StoreError
 from admitd.state.ids import new_ids
 from admitd.state.store import Store, load_state, lock_keys, save_writes
-
-log = structlog.get_logger()
 
 _FIXED_REPLY_BYTES = 2048
 """More than a decision's ids, names and digests can take."""

@@ -3,11 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-import structlog
-
 from admitd.contracts.errors import AdmitdError
-
-log = structlog.get_logger()
+from admitd.engine.log import log
 
 Chore = Callable[[], Awaitable[None]]
 

@@ -4,7 +4,6 @@ import asyncio
 import socket
 from typing import TYPE_CHECKING
 
-import structlog
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec.structs import replace
 
@@ -18,6 +17,7 @@ from admitd.engine.chores import attempt, every
 from admitd.engine.controls import Controls
 from admitd.engine.errors import UnavailableError
 from admitd.engine.keeper import Keeper
+from admitd.engine.log import log
 from admitd.engine.sealing import Sealer
 from admitd.engine.signer import Signer
 from admitd.state import audit, fleet, retention
@@ -29,7 +29,6 @@ from admitd.state.store import Store
 if TYPE_CHECKING:
     from admitd.discovery.search import Embedder
 
-log = structlog.get_logger()
 
 _FLEET_MS = 60_000
 """How long a sidecar that has gone quiet is still listed."""

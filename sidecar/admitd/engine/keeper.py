@@ -4,13 +4,13 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Callable
 
-import structlog
 from msgspec import Struct
 
 from admitd.contracts.durations import format_time
 from admitd.contracts.errors import AdmitdError
 from admitd.contracts.types import Fence
 from admitd.engine.errors import UnavailableError
+from admitd.engine.log import log
 from admitd.engine.sources import Source
 from admitd.snapshot.envelope import Envelope, open_envelope
 from admitd.snapshot.errors import SnapshotError
@@ -21,8 +21,6 @@ from admitd.state.database import StoreError
 from admitd.state.files import write_atomically
 from admitd.state.folder import StateFolder
 from admitd.state.store import Store
-
-log = structlog.get_logger()
 
 
 class Refusal(Struct, frozen=True):

@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
-import structlog
 import uvloop
 from grpc import aio
 from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
@@ -19,6 +18,7 @@ from admitd.contracts.types import Pin
 from admitd.engine.chores import every
 from admitd.engine.engine import Engine
 from admitd.engine.keeper import Keeper
+from admitd.engine.log import log
 from admitd.engine.signer import jwks_text
 from admitd.server.admin_service import AdminService
 from admitd.server.admission_service import AdmissionService
@@ -32,8 +32,6 @@ from admitd.state.folder import StateFolder
 from admitd.state.store import Store
 from admitd.v1.admin_pb2_grpc import add_AdminServiceServicer_to_server
 from admitd.v1.admission_pb2_grpc import add_AdmissionServiceServicer_to_server
-
-log = structlog.get_logger()
 
 _GRACE_SECONDS = 5.0
 
@@ -91,7 +89,9 @@ async def running(config: Config) -> AsyncIterator[Engine]:
 
 def _engine(config: Config, folder: StateFolder) -> Engine:
     clock = Clock(folder.read_clock())
-    store = Store(open_database(config.database, folder.database, clock.now_ms), folder.sidecar_id())
+    store = Store(
+        open_database(config.database, folder.database, clock.now_ms), folder.sidecar_id()
+    )
     memory = None if config.dev else folder
     keeper = Keeper(config.source, config.read_trust, store, clock, memory, config.registry_name)
     key = read_private_key(config.receipt_key or folder.ensure_receipt_key())

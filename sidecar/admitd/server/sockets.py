@@ -11,15 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-import structlog
 from grpc import aio
 
 from admitd.contracts.errors import AdmitdError
 from admitd.contracts.limits import DEFAULT
 from admitd.contracts.types import Pin
+from admitd.engine.log import log
 from admitd.state.folder import lock_file
-
-log = structlog.get_logger()
 
 _MAX_PATH_BYTES = 103 if sys.platform == "darwin" else 107
 _PINNED = re.compile(r"([^=]+)=(.+?)/((?:user|agent|service):.+)")

@@ -5,15 +5,13 @@ import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-import structlog
 from grpc import StatusCode, aio
 
 from admitd.contracts.errors import AdmitdError, Denial
 from admitd.contracts.reasons import Reason
 from admitd.engine import errors
+from admitd.engine.log import log
 from admitd.state.database import StoreError
-
-log = structlog.get_logger()
 
 Context = aio.ServicerContext[Any, Any]
 _Self = TypeVar("_Self")
