@@ -2,7 +2,7 @@
 NODE22 ?= $(shell node -p 'parseInt(process.versions.node) >= 22 ? "node" : ""')
 BUF ?= buf
 
-node22 := $(or $(wildcard $(NODE22)/bin/node),$(NODE22))
+node22 := $(or $(wildcard $(NODE22:%=%/bin/node)),$(NODE22))
 sources := $(shell find src programs example -name '*.ts')
 
 .PHONY: build lint test generate

@@ -8,7 +8,7 @@ import type { Fence } from "./generated/admitd/v1/admission.js";
 import type { JsonInput } from "./json.js";
 
 export interface ReceiptClaims {
-  /** The decision's id. Remember it until `exp` to refuse a second use. */
+  /** The decision's id. Remember it well past `exp` to refuse a second use. */
   jti: string;
   /** Unix seconds. */
   iat: number;
