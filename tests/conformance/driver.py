@@ -20,7 +20,7 @@ def caller_of(fields):
 
 
 async def admit(socket, calls):
-    async with admitd.AsyncClient(socket=socket) as shared:
+    async with admitd.AsyncClient(socket=socket, timeout=60) as shared:
         resolving = asyncio.Semaphore(16)
 
         async def decide(call):

@@ -43,7 +43,7 @@ def decide(driver, sidecar, calls):
     """Admit all the calls at once, and check the digests of each that is not denied."""
     decisions = driver.ask("admit", socket=sidecar.socket, calls=calls)["decisions"]
     for call, decision in zip(calls, decisions, strict=True):
-        assert "error" not in decision, call
+        assert "error" not in decision, call["tool"]
         if decision["outcome"] != "DENIED":
             names = ("input_digest", "definition_digest", "action_digest")
             assert decision["own"] == {name: decision[name] for name in names}, call
