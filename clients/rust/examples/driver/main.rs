@@ -67,8 +67,9 @@ fn main() -> std::io::Result<()> {
 
 async fn answer(line: &str) -> Reply {
     let request: Request = serde_json::from_str(line)?;
-    // An operation may send thousands of calls at once, on a machine that is busy.
-    let timeout = Duration::from_millis(5000 + 20 * request.calls.len() as u64);
+    // An operation may send thousands of calls or many megabytes at once, on a busy machine.
+    let timeout =
+        Duration::from_millis((5000 + 20 * request.calls.len() + line.len() / 200) as u64);
     let builder = Client::builder(request.caller.caller()).timeout(timeout).socket(&request.socket);
     let texts = request.texts.iter().map(|raw| text(raw));
     match request.op.as_str() {
