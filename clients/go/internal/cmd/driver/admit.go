@@ -27,7 +27,7 @@ type admitRequest struct {
 
 func admit(ctx context.Context, request admitRequest) (object, error) {
 	// Thousands of calls share one deadline here.
-	root, err := admitd.New(admitd.Config{Socket: request.Socket, Timeout: 5*time.Second + time.Duration(len(request.Calls))*20*time.Millisecond})
+	root, err := admitd.New(admitd.Config{Socket: request.Socket, Timeout: time.Minute})
 	if err != nil {
 		return nil, err
 	}
