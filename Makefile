@@ -1,0 +1,57 @@
+# `make demo` and `make test` set up all that they need inside this folder.
+# What needs a toolchain or a program that is missing is skipped by name; with CI set, it fails.
+
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
+export ADMITD_BIN := $(BIN)/admitd
+# Tests start hundreds of Python processes, which would each compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
+have = $(shell PATH="$(PATH)" command -v $(1) 2>/dev/null)
+skip = @echo "Skipped: $(1)."; test -z "$$CI"
+CLIENTS := $(if $(call have,npm),node) $(if $(call have,go),go) $(if $(call have,cargo),rust)
+ABSENT := $(filter-out $(CLIENTS),node go rust)
+in_clients = $(foreach client,$(CLIENTS),$(MAKE) -C clients/$(client) $(1) &&) true
+protoc = $(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(1) --grpc_python_out=$(1) \
+	--mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) proto/admitd/v1/*.proto
+
+.PHONY: demo test lint clients generate bench faults clean
+
+demo: .venv/.demo
+	$(BIN)/python examples/demo/run.py
+
+test: lint
+	$(BIN)/pytest -q -n 2 --dist loadfile -ra
+	$(call in_clients,test)
+
+lint: .venv/.dev clients
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	rm -rf build/generated && mkdir -p build/generated && $(call protoc,build/generated)
+	diff -r -x __init__.py -x __pycache__ build/generated/admitd/v1 sidecar/admitd/v1
+	$(call in_clients,lint)
+	$(if $(call have,buf),cd proto && buf lint,$(call skip,buf lint (no buf on PATH)))
+
+clients:
+	$(call in_clients,build)
+	$(if $(ABSENT),$(call skip,the clients for $(ABSENT) (no toolchain on PATH)))
+
+generate: .venv/.dev
+	$(call protoc,sidecar)
+	$(BIN)/admitd schema > docs/registry.schema.json
+	$(call in_clients,generate)
+
+clean:
+	rm -rf .venv .tools build clients/node/node_modules clients/node/dist clients/go/bin \
+		clients/rust/target
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "admitd needs Python 3.11 or later: set PYTHON")'
+	$(PYTHON) -m venv .venv
+
+.venv/.demo .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
