@@ -1,9 +1,11 @@
+import re
 from pathlib import Path
 
 import pytest
 
 from admitd.policy.shell.grammar import read_line
 from admitd.policy.shell.prefixes import commands_all, commands_any, compile_prefixes
+from tests.support.data import ROOT
 from tests.support.rules import answer
 
 ALLOWED = ["ls", "cat", "echo", "printf", "[", "git status", "make test $", "./check"]
@@ -220,6 +222,8 @@ def test_cannot_tell(line):
         "ls;" * 30_000,
         "echo " + "$(" * 5000 + ")" * 5000,
         "(" * 50_000,
+        "((-" + "=})" * 40_000,
+        "a|" * 60_000,
         "eval " * 20 + "ls",
         "env " * 5000 + "ls",
         "find " + "-exec " * 5000,
@@ -232,6 +236,7 @@ def test_past_a_bound_there_is_no_answer(line):
     allowed, denied = judge(line)
     assert denied is None
     assert allowed is not True
+    assert judge("ls; " * 200) == (True, False)
 
 
 def test_a_long_file_written_by_a_here_document_is_judged():
@@ -250,3 +255,13 @@ def test_everyday_lines_get_definite_answers():
     print(f"{len(lines) - len(unclear)} of {len(lines)} are definite; not:", *unclear, sep="\n")
     assert len(lines) >= 300
     assert len(unclear) <= 0.03 * len(lines)
+
+
+def test_the_table_in_the_manual_holds():
+    manual = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
+    results = {"true": True, "false": False, "cannot tell": None}
+    result = "|".join(results)
+    rows = re.findall(rf"^\| `(.*)` \| ({result}) \| ({result}) \|$", manual, re.MULTILINE)
+    assert len(rows) > 10
+    for line, allowed, denied in rows:
+        assert judge(line, ["ls", "git commit"]) == (results[allowed], results[denied]), line

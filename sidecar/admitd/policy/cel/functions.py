@@ -9,7 +9,7 @@ from importlib import import_module
 from itertools import product
 from typing import Any
 
-from cel_expr_python import cel
+from cel_expr_python import cel  # type: ignore[import-untyped]
 
 from admitd.policy import paths
 from admitd.policy.cel import regexes

@@ -2,7 +2,7 @@
 
 import re
 
-from cel_expr_python import cel
+from cel_expr_python import cel  # type: ignore[import-untyped]
 
 from admitd.policy.cel.values import to_cel
 from admitd.policy.errors import BadExpression, CannotTell

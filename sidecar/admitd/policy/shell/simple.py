@@ -61,7 +61,7 @@ class CommandReader(WordReader, ABC):
         start = self.position
         if plain := _PLAIN_COMMAND.match(self.text, start):
             self.position = plain.end()
-            return plain[0].split()
+            return [*plain[0].split()]
         if not piped:
             self.take(_TIME)
         words: list[Word] = []

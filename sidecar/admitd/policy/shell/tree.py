@@ -17,6 +17,9 @@ _DELIMITER = re.compile(
     rb"""(?<!<)(?=<<(?!<)-?\s*+('(?:\\.|[^'\n])*|"(?:\\.|[^"\n])*|(?:\\.|\S)*))""", re.S
 )
 _MAX_HEREDOCS = 64
+_MAX_ROUNDS = 120
+"""Each is a hundred steps of the parser."""
+_NO_PARSE = "the shell line does not parse"
 
 
 class _Parsers(threading.local):
@@ -35,7 +38,7 @@ def parse(text: str) -> Node:
         _check_delimiters(source)
     root = _parse_long(source) if len(source) > _CHUNK else _parsers.parser.parse(source).root_node
     if root.has_error:
-        raise CannotTell("the shell line does not parse")
+        raise CannotTell(_NO_PARSE)
     return root
 
 
@@ -74,15 +77,27 @@ def _check_delimiters(source: bytes) -> None:
 
 
 def _parse_long(source: bytes) -> Node:
-    """Feed the text in pieces and count them: on some lines the scanner rereads without end."""
+    """Count the work: recovery from errors, long pipelines and the scanner are all quadratic."""
     reads = 64 + 16 * len(source) // _CHUNK
+    rounds = _MAX_ROUNDS
 
     def read(offset: int, _point: object) -> bytes:
         nonlocal reads
         reads -= 1
         return source[offset : offset + _CHUNK] if reads > 0 else b""
 
-    root = _parsers.parser.parse(read).root_node
-    if reads <= 0:
+    def halt(_offset: int, has_error: bool) -> bool:
+        nonlocal rounds
+        rounds -= 1
+        return has_error or rounds <= 0
+
+    try:
+        root = _parsers.parser.parse(read, progress_callback=halt).root_node
+    except ValueError:
+        _parsers.parser.reset()
+        root = None
+    if reads <= 0 or rounds <= 0:
         raise CannotTell("the shell line is too complex")
+    if root is None:
+        raise CannotTell(_NO_PARSE)
     return root

@@ -183,7 +183,7 @@ class WordReader(ABC):
 
 
 def _join(parts: list[Word]) -> Word:
-    special = {part for part in parts if isinstance(part, _Special)}
+    special = {str(part) for part in parts if isinstance(part, _Special)}
     if not special and _ONE not in parts and ANYTHING not in parts:
         return "".join(map(str, parts))
     shape = "".join(part if isinstance(part, str) else "x" for part in parts)
