@@ -8,6 +8,7 @@ import click
 
 from admitd.state.clock import wall_ms
 from admitd.state.database import StoreError
+from admitd.state.databases import open_database
 from admitd.state.folder import StateFolder
 from admitd.state.reader import AuditReader
 from admitd.state.sqlite import Sqlite
@@ -28,8 +29,10 @@ def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def open_log(state: Path | None, database: str | None) -> AuditReader:
+    if database:
+        return AuditReader(open_database(database, Path(), wall_ms, read_only=True))
     if state is None:
-        raise click.UsageError("Missing --state.")
+        raise click.UsageError("Missing --state or --database.")
     path = StateFolder(state).database
     if not path.is_file():
         raise StoreError(f"there is no audit log in {state}: {path.name} is missing")

@@ -1,0 +1,163 @@
+"""PostgreSQL, shared by a fleet.
+
+Transactions are READ COMMITTED, so what is read after `lock` is all that its last holder wrote.
+Writes that return nothing wait here, and travel with the next read or with the commit.
+"""
+
+import asyncio
+import itertools
+import re
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from functools import lru_cache
+from hashlib import blake2b
+
+from admitd.state.database import Row, StoreError, Transaction
+from admitd.state.postgres_link import Link, Reply, Statement, parse_url
+
+_DEADLINE_SECONDS = 4
+"""For a round trip: under the clients' 5 s, and over the server's timeouts, which name a cause."""
+_READER_DEADLINE_SECONDS = 600
+
+_NOW = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint"
+_BEGIN: list[Statement] = [
+    ("BEGIN ISOLATION LEVEL READ COMMITTED", ()),
+    (
+        f"""{_NOW}, set_config('lock_timeout', '2s', true),
+        set_config('statement_timeout', '3s', true),
+        set_config('idle_in_transaction_session_timeout', '10s', true),
+        CASE current_setting('synchronous_commit')
+            WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END""",
+        (),
+    ),
+]
+_BEGIN_READING: list[Statement] = [
+    ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", ()),
+    (_NOW, ()),
+]
+_LOCK = f"{_NOW}, count(pg_advisory_xact_lock(key)) FROM unnest($1::bigint[]) AS key"
+_ROWS_A_STATEMENT = 256
+
+
+@lru_cache(maxsize=256)
+def _translated(sql: str) -> str:
+    if sql.startswith("CREATE TABLE"):
+        # Keys sort by their bytes, as in SQLite, whatever the server's locale.
+        sql = sql.replace(" TEXT", ' TEXT COLLATE "C"')
+    numbers = itertools.count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql.replace("IN (?)", "= ANY(?)"))
+
+
+def _merged(sql: str, rows: Sequence[Row]) -> list[Statement]:
+    """Make few statements of many inserts. An upsert may touch a row once: its key comes first."""
+    values = re.search(r"(?<=VALUES )\([?, ]+\)", sql)
+    if not values or ("ON CONFLICT" in sql and len({row[0] for row in rows}) < len(rows)):
+        return [(_translated(sql), row) for row in rows]
+    parts = [rows[at : at + _ROWS_A_STATEMENT] for at in range(0, len(rows), _ROWS_A_STATEMENT)]
+    return [
+        (
+            _translated(sql.replace(values[0], ", ".join([values[0]] * len(part)), 1)),
+            tuple(itertools.chain.from_iterable(part)),
+        )
+        for part in parts
+    ]
+
+
+def _lock_id(key: str) -> int:
+    return int.from_bytes(blake2b(key.encode(), digest_size=8).digest(), signed=True)
+
+
+class _Transaction:
+    def __init__(self, link: Link, now_ms: int) -> None:
+        self._link = link
+        self._unsent: list[Statement] = []
+        self.now_ms = now_ms
+        self.durable = True
+
+    async def lock(self, keys: Collection[str]) -> None:
+        # All take their locks in one order, so none waits for one that waits for it.
+        if ids := sorted(set(map(_lock_id, keys))):
+            [(self.now_ms, _)], _ = await self._send(_LOCK, (ids,))
+
+    async def rows(self, sql: str, *parameters: object) -> list[Row]:
+        return (await self._send(_translated(sql), parameters))[0]
+
+    async def rows_in(self, sql: str, keys: Collection[str]) -> list[Row]:
+        return await self.rows(sql, list(keys))
+
+    async def run(self, sql: str, *parameters: object) -> int:
+        return (await self._send(_translated(sql), parameters))[1]
+
+    async def run_many(self, sql: str, rows: Sequence[Row]) -> None:
+        self._unsent += _merged(sql, rows)
+
+    async def commit(self) -> None:
+        if self._link.aborted:  # COMMIT would then roll back, and report no error
+            raise StoreError("PostgreSQL gave the transaction up")
+        await self._send("COMMIT", ())
+
+    async def _send(self, sql: str, parameters: Row) -> Reply:
+        statements, self._unsent = [*self._unsent, (sql, parameters)], []
+        return await self._link.send(statements)
+
+
+class Postgres:
+    kind = "postgresql"
+    shared = True
+    keyed_table = ""
+
+    def __init__(self, url: str, *, read_only: bool = False) -> None:
+        self._settings = parse_url(url)
+        self._opening = _BEGIN_READING if read_only else _BEGIN
+        self._deadline = _READER_DEADLINE_SECONDS if read_only else _DEADLINE_SECONDS
+        self._turn = asyncio.Lock()
+        self._link: Link | None = None
+        self._stall: StoreError | None = None
+        """The latest failure that those who queued behind it would each have waited for too."""
+        self._down = False
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Transaction]:
+        known = self._stall
+        if self._down and self._turn.locked():
+            raise StoreError(str(known))  # one caller at a time finds out whether it is back
+        async with self._turn:
+            if self._stall is not known:
+                raise StoreError(str(self._stall))
+            try:
+                transaction = await self._begin()
+                yield transaction
+                await transaction.commit()
+            except StoreError as error:
+                self._down = self._link is None or self._link.lost
+                if self._down or (self._link and self._link.stalled):
+                    self._stall = StoreError(str(error))
+                raise
+            finally:
+                if self._link is not None:
+                    await self._link.reset()
+
+    async def close(self) -> None:
+        async with self._turn:
+            if self._link is not None:
+                await self._link.close()
+
+    async def _begin(self) -> _Transaction:
+        if (link := self._link) is not None:
+            await link.reset()  # in case a caller was cancelled again while it cleaned up
+            if not link.lost:
+                try:
+                    return await self._begin_on(link)
+                except StoreError:
+                    # Closed while it was idle, as by a restart. Nothing was done on it yet.
+                    if link.timed_out or not link.lost:
+                        raise
+            await link.close()
+        self._link = None
+        self._link = await Link.connect(self._settings, self._deadline)
+        return await self._begin_on(self._link)
+
+    async def _begin_on(self, link: Link) -> _Transaction:
+        rows, _ = await link.send(self._opening)
+        self._down = False
+        return _Transaction(link, rows[0][0])
