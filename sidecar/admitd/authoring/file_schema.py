@@ -126,7 +126,7 @@ def registry_schema() -> JsonObject:
         schema.pop("description", None)
         for field, member in schema["properties"].items():
             member["description"] = _DESCRIPTIONS[name][field]
-    root = _plain(types["RegistryFile"], types)
+    root = plain_schema(types["RegistryFile"], types)
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         **root,
@@ -134,15 +134,15 @@ def registry_schema() -> JsonObject:
     }
 
 
-def _plain(schema: Any, types: JsonObject) -> Any:
+def plain_schema(schema: Any, types: JsonObject) -> Any:
     """Write out references and unions, so that a fault is told at its own field."""
     if isinstance(schema, list | tuple):
-        return [_plain(item, types) for item in schema]
+        return [plain_schema(item, types) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    plain = {key: _plain(value, types) for key, value in schema.items()}
+    plain = {key: plain_schema(value, types) for key, value in schema.items()}
     if "$ref" in plain:
-        plain |= _plain(types[plain.pop("$ref")], types)
+        plain |= plain_schema(types[plain.pop("$ref")], types)
     if "anyOf" in plain:
         choices = plain.pop("anyOf")
         kinds = [choice["type"] for choice in choices if "type" in choice]

@@ -21,7 +21,7 @@ _KINDS = {
 _FORMS = {
     "name": "1 to 128 letters, digits, underscores, dots or hyphens",
     "version": "a SemVer version with three numbers, such as 1.0.0",
-    "window": "a duration, such as 90s, 15m, 1h30m or 30d",
+    **dict.fromkeys(("window", "wait"), "a duration, such as 90s, 15m, 1h30m or 30d"),
 }
 _BOUNDS = {
     "minimum": "must be at least {}",
@@ -33,13 +33,18 @@ _BOUNDS = {
 
 def shape_faults(value: Any, section: str = "") -> list[tuple[Path, str]]:
     """Return each fault of a file, or of one entry of a section, with its path in `value`."""
-    # Slow to import, and needed only once something is wrong.
-    from jsonschema import Draft7Validator
-
     schema = registry_schema()
     if section:
         schema = schema["properties"][section]
         schema = schema.get("items") or schema["additionalProperties"]
+    return schema_faults(value, schema)
+
+
+def schema_faults(value: Any, schema: Any) -> list[tuple[Path, str]]:
+    """Do the same for any schema that `plain_schema` has written out."""
+    # Slow to import, and needed only once something is wrong.
+    from jsonschema import Draft7Validator
+
     errors = Draft7Validator(schema).iter_errors(value)
     return list(dict.fromkeys(fault for error in errors for fault in _explain(error)))
 

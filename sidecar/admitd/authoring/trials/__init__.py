@@ -1,0 +1,1 @@
+"""Calls that are tried offline: policy tests, and `check`."""
