@@ -83,10 +83,10 @@ def run_in_bash(tmp_path):
         # Copies, not links: `$_` can hold a program's path, and a line may write to it.
         shutil.copy(shutil.which(name) or unavailable(name), programs / name)
     for name in ("ok", "bad", "tool", "other"):
-        (programs / name).write_text(f'#!/bin/sh\nprintf "%s\\0" "{name} $*" >&9\n')
+        (programs / name).write_text(f'#!/bin/sh\nIFS=@; printf "%s\\0" "{name}@$*" >&9\n')
         (programs / name).chmod(0o755)
     startup = tmp_path / "startup"
-    startup.write_text('command_not_found_handle() { printf "%s\\0" "missing $*" >&9; }\n')
+    startup.write_text('command_not_found_handle() { printf "%s\\0" "missing@$1" >&9; }\n')
     environment = {"PATH": programs, "HOME": folder, "BASH_ENV": startup, "FUNCNEST": "3"}
 
     def run(line):
@@ -110,23 +110,26 @@ def run_in_bash(tmp_path):
                 os.killpg(process.pid, signal.SIGKILL)
                 log = process.communicate()[0]
         files = {path.name: path.read_bytes() for path in folder.iterdir()}
-        ran = [entry.decode(errors="replace") for entry in log.split(b"\0") if entry]
+        ran = [entry.decode(errors="replace").split("@") for entry in log.split(b"\0") if entry]
         return ran, files != {"bad": b"\n", "push": b"\n"}
 
     return run
 
 
 def is_allowed(command):
-    return command.startswith(("ok ", "tool show ")) or command in ("tool show", "tool only")
+    return command[0] == "ok" or command[:2] == ["tool", "show"] or command == ["tool", "only"]
 
 
 def is_denied(command):
-    return command.startswith(("bad ", "tool push ", "tool -v push ")) or command == "tool push"
+    return command[0] == "bad" or [w for w in command if w != "-v"][:2] == ["tool", "push"]
 
 
 def test_the_recorders_see_what_bash_does(run_in_bash):
-    assert run_in_bash("ok a; (env bad &); >f") == (["ok a", "bad "], True)
-    assert run_in_bash("nope a") == (["missing nope a"], False)
+    assert run_in_bash("ok 'a b' c; (env bad d &); >f") == (
+        [["ok", "a b", "c"], ["bad", "d"]],
+        True,
+    )
+    assert run_in_bash("nope a") == ([["missing", "nope"]], False)
 
 
 @pytest.mark.timeout(3600)
