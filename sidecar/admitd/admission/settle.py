@@ -240,6 +240,7 @@ def _require_approval(
         state="pending",
         created_ms=now_ms,
         expires_ms=now_ms + settings.pending_lifetime_ms,
+        granted_lifetime_ms=settings.granted_lifetime_ms,
         caller=plan.caller,
         pinned=plan.request.pin is not None,
         tool=definition.name,

@@ -104,6 +104,8 @@ class Approval(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     message: str
     rule_ids: tuple[str, ...]
 
+    granted_lifetime_ms: int = 0
+    """How long an answer stands. The sidecar that asked says, whichever one takes the answer."""
     decided_ms: int = 0
     approver: str = ""
     reason: str = ""

@@ -2,7 +2,7 @@
 
 import click
 
-from admitd.cli._admin import acting, with_admin
+from admitd.cli._admin import acting, with_sidecar
 from admitd.cli._output import echo
 from admitd.client.admin import Admin
 from admitd.v1 import admin_pb2 as pb
@@ -20,7 +20,7 @@ def command() -> None:
 
 @command.command()
 @acting
-@with_admin
+@with_sidecar
 def sequence(admin: Admin, actor: str, reason: str) -> None:
     """Take the next different snapshot, even if it is older than the one in use.
 
@@ -35,7 +35,7 @@ def sequence(admin: Admin, actor: str, reason: str) -> None:
 
 @command.command()
 @acting
-@with_admin
+@with_sidecar
 def clock(admin: Admin, actor: str, reason: str) -> None:
     """Follow the host's clock again, after it was wrongly ahead and has been put right.
 

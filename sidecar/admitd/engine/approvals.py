@@ -1,6 +1,7 @@
 """Answers to requests for approval, and those who wait for them. `settle` makes and uses them."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -22,6 +23,8 @@ from admitd.state.store import Store
 _PAGE = 50
 _PAGE_CHARS = 2 * MIB
 _EXPIRY_STEP = 100
+_FLEET_TEND_SECONDS = 2
+"""Between looks at a shared store while nobody waits: a whole fleet looks, all day."""
 
 
 class Approvals:
@@ -31,6 +34,7 @@ class Approvals:
         self._keeper, self._store, self._settings = keeper, store, settings
         self._waiters: dict[str, set[asyncio.Event]] = {}
         self._stopping = False
+        self._next_look = 0.0
 
     @property
     def waiting(self) -> int:
@@ -105,6 +109,10 @@ class Approvals:
 
     async def tend(self) -> None:
         """Expire what is due, and wake those whose approval another sidecar decided."""
+        if self._store.database.shared and not self._waiters:
+            if time.monotonic() < self._next_look:
+                return
+            self._next_look = time.monotonic() + _FLEET_TEND_SECONDS
         while await self._expire_some():
             await asyncio.sleep(0)
         if self._store.database.shared and (ids := list(filter(is_id, self._waiters))):
@@ -132,11 +140,12 @@ class Approvals:
             approval = await _find(tx, request.id, lambda _: True)
             if approval.state != "pending":
                 raise TooLateError(f"that approval is {approval.state} already")
+            lifetime_ms = approval.granted_lifetime_ms or self._settings.granted_lifetime_ms
             approval = replace(
                 approval,
                 state="approved" if approve else "rejected",
                 decided_ms=tx.now_ms,
-                expires_ms=tx.now_ms + self._settings.granted_lifetime_ms,
+                expires_ms=tx.now_ms + lifetime_ms,
                 approver=actor.subject if actor else "",
                 reason=reason,
                 confirmed_by_host=actor is None,

@@ -11,6 +11,8 @@ from admitd.state.store import Store
 
 _LIMIT, _MAX_LIMIT = 100, 1000
 _REPLY_BYTES = 4 * MIB
+_FIRST_CHAINS = 100
+"""How many chains the first reply looks back into."""
 
 
 async def read_feed(store: Store, actor: Actor, cursor: str, limit: int) -> tuple[list[str], str]:
@@ -23,10 +25,13 @@ async def read_feed(store: Store, actor: Actor, cursor: str, limit: int) -> tupl
     entries: list[audit.Entry] = []
     positions, size = {}, 0
     async with store.transaction() as tx:
-        for chain in await audit.chains(tx):
-            after = seen.get(chain, 0) if cursor else (await audit.head(tx, chain)).seq - limit
-            after = min(max(after, 0), 1 << 62)
-            page = await audit.read(tx, chain, after, limit) if size < _REPLY_BYTES else []
+        # The liveliest first, since a fleet leaves many chains that no sidecar writes to any more.
+        ends = sorted(await audit.ends(tx), key=lambda end: -end.at_ms)
+        for rank, end in enumerate(ends):
+            chain, start = end.chain, end.seq - (limit if rank < _FIRST_CHAINS else 0)
+            after = min(max(seen.get(chain, 0) if cursor else start, 0), 1 << 62)
+            wanted = after < end.seq and size < _REPLY_BYTES
+            page = await audit.read(tx, chain, after, limit) if wanted else []
             positions[chain] = page[-1].seq if page else after
             size += page[-1].total - page[0].total + len(page[0].record.encode()) if page else 0
             entries += page

@@ -47,6 +47,9 @@ class Leases:
     def find(self, decision_id: str) -> Ticket | None:
         return self._holders.get(decision_id) or self._waiters.get(decision_id)
 
+    def sessions(self) -> set[str]:
+        return {ticket.session for ticket in self._tickets()}
+
     def enter(self, ticket: Ticket, claim: Claim, ancestors: Sequence[str] = ()) -> None:
         if self.find(ticket.id):
             raise TooLateError("that call is held already")

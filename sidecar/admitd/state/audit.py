@@ -28,6 +28,16 @@ class Head(Struct, frozen=True):
     hash: str = GENESIS
 
 
+class End(Struct, frozen=True, array_like=True, gc=False):
+    """The last record of a chain, without its text."""
+
+    chain: str
+    seq: int
+    at_ms: int
+    total: int
+    hash: str
+
+
 class Entry(Struct, frozen=True, array_like=True, gc=False):
     chain: str
     seq: int
@@ -47,6 +57,23 @@ async def head(tx: Transaction, chain: str) -> Head:
         "SELECT seq, total, hash FROM audit WHERE chain = ? ORDER BY seq DESC LIMIT 1", chain
     )
     return Head(*rows[0]) if rows else Head()
+
+
+async def ends(tx: Transaction, after: str = "", limit: int = 1 << 30) -> list[End]:
+    """Tell where each chain ends, in one query with one step through the index for each."""
+    rows = await tx.rows(
+        "WITH RECURSIVE names (name, n) AS ("
+        " SELECT (SELECT min(chain) FROM audit WHERE chain > ?), 1 UNION ALL"
+        " SELECT (SELECT min(chain) FROM audit WHERE chain > name), n + 1 FROM names"
+        " WHERE name IS NOT NULL AND n < ?)"
+        " SELECT chain, seq, at_ms, total, hash FROM names CROSS JOIN audit WHERE chain = name"
+        " AND seq = (SELECT max(seq) FROM audit WHERE chain = name) ORDER BY n",
+        *(after, limit),
+    )
+    try:
+        return msgspec.convert(rows, list[End])
+    except msgspec.ValidationError as error:
+        raise StoreError(f"the end of an audit chain is damaged: {error}") from None
 
 
 async def append(tx: Transaction, chain: str, records: Iterable[object]) -> int:
@@ -85,8 +112,8 @@ async def read(tx: Transaction, chain: str, after: int, limit: int) -> list[Entr
     if not sizes:
         return []
     try:
-        ends = msgspec.convert(sizes, list[tuple[int, int]])
-        last = max(seq for seq, total in ends if total - ends[0][1] <= _PAGE_BYTES)
+        totals = msgspec.convert(sizes, list[tuple[int, int]])
+        last = max(seq for seq, total in totals if total - totals[0][1] <= _PAGE_BYTES)
         rows = await tx.rows(
             "SELECT chain, seq, at_ms, total, hash, record FROM audit"
             " WHERE chain = ? AND seq > ? AND seq <= ? ORDER BY seq",
@@ -95,13 +122,3 @@ async def read(tx: Transaction, chain: str, after: int, limit: int) -> list[Entr
         return msgspec.convert(rows, list[Entry])
     except msgspec.ValidationError as error:
         raise StoreError(f"audit chain {chain} is damaged after record {after}: {error}") from None
-
-
-async def chains(tx: Transaction) -> list[str]:
-    """Name every chain, with one step through the index for each."""
-    found = [""]
-    while rows := await tx.rows(
-        "SELECT chain FROM audit WHERE chain > ? ORDER BY chain LIMIT 1", found[-1]
-    ):
-        found.append(rows[0][0])
-    return found[1:]

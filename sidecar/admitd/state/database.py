@@ -14,7 +14,10 @@ class StoreError(AdmitdError):
 
 
 class Transaction(Protocol):
-    """Statements take `?` for a parameter. Any failure raises StoreError."""
+    """Statements take `?` for a parameter. Any failure raises StoreError.
+
+    A SELECT that ends in `/* unless busy */` passes over the rows that another sidecar is changing.
+    """
 
     now_ms: int
     """The store's time, as of the last `lock`. Sidecars that share a store share its clock."""
@@ -32,7 +35,8 @@ class Transaction(Protocol):
     async def run(self, sql: str, *parameters: object) -> int:
         """Return how many rows were changed."""
 
-    async def run_many(self, sql: str, rows: Sequence[Row]) -> None: ...
+    async def run_many(self, sql: str, rows: Sequence[Row]) -> None:
+        """Its failure may show only at a later statement, or at the commit."""
 
 
 class Database(Protocol):

@@ -44,6 +44,7 @@ def _translated(sql: str) -> str:
     if sql.startswith("CREATE TABLE"):
         # Keys sort by their bytes, as in SQLite, whatever the server's locale.
         sql = sql.replace(" TEXT", ' TEXT COLLATE "C"')
+    sql = sql.replace("/* unless busy */", "FOR UPDATE SKIP LOCKED")
     numbers = itertools.count(1)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql.replace("IN (?)", "= ANY(?)"))
 

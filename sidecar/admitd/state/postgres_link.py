@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.errors import LockNotAvailable, QueryCanceled
+from psycopg.errors import LockNotAvailable, QueryCanceled, UndefinedTable
 from psycopg.pq import TransactionStatus
 
 from admitd.state.database import Row, StoreError
@@ -120,10 +120,13 @@ class Link:
             has_rows = cursor.pgresult and cursor.pgresult.ntuples
             return await cursor.fetchall() if has_rows else [], cursor.rowcount
         except (psycopg.Error, OSError, UnicodeError) as error:
-            self.stalled = isinstance(failure or error, LockNotAvailable | QueryCanceled)
+            cause = failure or error
+            self.stalled = isinstance(cause, LockNotAvailable | QueryCanceled)
+            if isinstance(cause, UndefinedTable):
+                return StoreError(f"no sidecar has set this database up: {_cause(cause)}")
             if self.timed_out:
                 return StoreError(f"PostgreSQL gave no answer in {self._deadline_seconds:g} s")
-            return StoreError(f"PostgreSQL failed: {_cause(failure or error)}")
+            return StoreError(f"PostgreSQL failed: {_cause(cause)}")
         finally:
             timer.cancel()
 

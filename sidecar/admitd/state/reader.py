@@ -1,6 +1,7 @@
 """Reads an audit log from outside the sidecar, which may be running."""
 
 import asyncio
+import heapq
 from collections.abc import Iterator
 from typing import Self
 
@@ -10,6 +11,7 @@ from admitd.state.migrations import read_meta
 from admitd.state.verifier import Verifier
 
 _PAGE = 1000
+_LEAST_PAGE = 20
 
 
 class AuditReader:
@@ -40,42 +42,61 @@ class AuditReader:
         Each page is a transaction of its own, so a slow reader holds the sidecar up in nothing.
         """
         for chain, end in self.heads().items():
-            while self._positions.get(chain, 0) < end.seq:
-                page: list[audit.Entry] = []
-                self._runner.run(self._read(chain, page))
-                yield from (entry for entry in page if entry.seq <= end.seq)
-                self._positions[chain] = min(page[-1].seq, end.seq) if page else end.seq
+            yield from self._chain(chain, end.seq, _PAGE)
+
+    def entries_by_time(self) -> Iterator[audit.Entry]:
+        """Yield the same, with the chains merged by time. Each keeps its own order."""
+        heads = self.heads()
+        size = max(_PAGE // max(len(heads), 1), _LEAST_PAGE)
+        chains = [self._chain(chain, end.seq, size) for chain, end in heads.items()]
+        return heapq.merge(*chains, key=lambda entry: entry.at_ms)
+
+    def whole_since_ms(self) -> int | None:
+        """Return the time from which no chain is pruned, or None if none is."""
+        firsts: list[audit.Entry] = []
+        for chain in self.heads():
+            self._runner.run(self._read(chain, 0, 1, firsts))
+        return max((entry.at_ms for entry in firsts if entry.seq > 1), default=None)
 
     def feed(self, verifier: Verifier) -> None:
         """Give a verifier every row, in one transaction, so that pruning shows as no gap."""
         self._runner.run(self._feed(verifier))
 
+    def _chain(self, chain: str, end: int, size: int) -> Iterator[audit.Entry]:
+        while (after := self._positions.get(chain, 0)) < end:
+            page: list[audit.Entry] = []
+            self._runner.run(self._read(chain, after, size, page))
+            yield from (entry for entry in page if entry.seq <= end)
+            self._positions[chain] = min(page[-1].seq, end) if page else end
+
     async def _heads(self) -> dict[str, audit.Head]:
         async with self._database.transaction() as tx:
             await read_meta(tx)
-            return {chain: await audit.head(tx, chain) for chain in await audit.chains(tx)}
+            return {
+                end.chain: audit.Head(end.seq, end.total, end.hash) for end in await audit.ends(tx)
+            }
 
     async def _count(self) -> int:
         sql = "SELECT count(*) FROM audit WHERE chain = ? AND seq > ?"
         async with self._database.transaction() as tx:
             counts = [
-                await tx.rows(sql, chain, self._positions.get(chain, 0))
-                for chain in await audit.chains(tx)
+                await tx.rows(sql, end.chain, self._positions.get(end.chain, 0))
+                for end in await audit.ends(tx)
             ]
         return sum(rows[0][0] for rows in counts)
 
-    async def _read(self, chain: str, page: list[audit.Entry]) -> None:
+    async def _read(self, chain: str, after: int, size: int, page: list[audit.Entry]) -> None:
         # Not returned: asyncio.Runner takes the repr of a task's result, which is slow for a page.
         async with self._database.transaction() as tx:
-            page += await audit.read(tx, chain, self._positions.get(chain, 0), _PAGE)
+            page += await audit.read(tx, chain, after, size)
 
     async def _feed(self, verifier: Verifier) -> None:
         async with self._database.transaction() as tx:
             await read_meta(tx)
             [(unread,)] = await tx.rows("SELECT count(*) FROM audit")
-            for chain in await audit.chains(tx):
+            for end in await audit.ends(tx):
                 after = 0
-                while page := await audit.read(tx, chain, after, _PAGE):
+                while page := await audit.read(tx, end.chain, after, _PAGE):
                     for entry in page:
                         verifier.add_row(entry)
                     after, unread = page[-1].seq, unread - len(page)

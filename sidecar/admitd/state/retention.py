@@ -9,6 +9,7 @@ from admitd.state.ids import id_prefix
 
 _DAY_MS = 86_400_000
 _STEP = 500
+_CHAINS_A_STEP, _RECORDS_A_STEP = 20, 10_000
 LATE_COMPLETION_MS = 60_000
 """How long after its timeout a call can still be completed."""
 _ENDED_APPROVAL_MS = _DAY_MS
@@ -29,7 +30,8 @@ async def sweep(tx: Transaction, *, sessions: bool) -> bool:
     ended = "state IN ('rejected', 'expired', 'used', 'cancelled') AND expires_ms < ?"
     counts = [
         await _delete(tx, "calls", "id", "id < ? AND expires_ms < ?", id_prefix(late_ms), late_ms),
-        await _delete(tx, "spends", "key, at_ms, n", "expires_ms < ?", now_ms),
+        # Late, because another sidecar may be reading a budget as of a moment ago.
+        await _delete(tx, "spends", "key, at_ms, n", "expires_ms < ?", late_ms),
         await _delete(tx, "approvals", "id", ended, now_ms - _ENDED_APPROVAL_MS),
         await _delete(tx, "sidecars", "id", "seen_ms < ?", now_ms - _DAY_MS),
     ]
@@ -39,10 +41,9 @@ async def sweep(tx: Transaction, *, sessions: bool) -> bool:
 
 
 async def _delete(tx: Transaction, table: str, key: str, where: str, *parameters: object) -> int:
-    # The condition is repeated, since another sidecar may renew a row that was picked.
-    picked = f"SELECT {key} FROM {table} WHERE {where} LIMIT {_STEP}"
-    sql = f"DELETE FROM {table} WHERE ({key}) IN ({picked}) AND {where}"
-    return await tx.run(sql, *parameters, *parameters)
+    # A sweep waits for no row, so it cannot deadlock with a decision or with another sweep.
+    picked = f"SELECT {key} FROM {table} WHERE {where} LIMIT {_STEP} /* unless busy */"
+    return await tx.run(f"DELETE FROM {table} WHERE ({key}) IN ({picked})", *parameters)
 
 
 async def prune(tx: Transaction, chain: str, retention: Retention) -> bool:
@@ -75,16 +76,31 @@ async def prune(tx: Transaction, chain: str, retention: Retention) -> bool:
     return due[-1][0] == oldest[-1][0] and len(oldest) == _STEP
 
 
-async def drop_abandoned_chains(tx: Transaction, own: str, retention: Retention) -> None:
-    """Delete the chains of sidecars that are gone, once all their records are too old."""
-    for chain in await audit.chains(tx):
-        newest = await tx.rows(
-            "SELECT seq, at_ms, hash FROM audit WHERE chain = ? ORDER BY seq DESC LIMIT 1", chain
+async def drop_abandoned_chains(
+    tx: Transaction, own: str, retention: Retention, after: str = ""
+) -> str | None:
+    """Delete the chains of sidecars that are gone, once all their records are too old.
+
+    One call does a bounded share. It returns the `after` of the next, or None at the end.
+    """
+    cutoff_ms = tx.now_ms - retention.max_age_ms
+    ends = await audit.ends(tx, after, _STEP)
+    old = [end.chain for end in ends if end.chain != own and end.at_ms < cutoff_ms]
+    listed = await tx.rows_in("SELECT id FROM sidecars WHERE id IN (?)", old)
+    gone = [chain for chain in old if (chain,) not in listed][:_CHAINS_A_STEP]
+    if not gone:
+        return ends[-1].chain if len(ends) == _STEP else None
+    await tx.lock([f"chain {chain}" for chain in gone])
+    room = _RECORDS_A_STEP
+    for chain in gone:
+        cut = await tx.rows(
+            "SELECT seq, hash FROM audit WHERE chain = ? AND at_ms < ?"
+            " AND seq < (SELECT min(seq) FROM audit WHERE chain = ?) + ? ORDER BY seq DESC LIMIT 1",
+            *(chain, cutoff_ms, chain, room),
         )
-        if chain == own or not newest or newest[0][1] >= tx.now_ms - retention.max_age_ms:
-            continue
-        if not await tx.rows("SELECT 1 FROM sidecars WHERE id = ?", chain):
-            seq, _, last_hash = newest[0]
-            await tx.run("DELETE FROM audit WHERE chain = ?", chain)
+        if cut:  # else another sidecar was first, or there is no room left
+            seq, last_hash = cut[0]
+            room -= await tx.run("DELETE FROM audit WHERE chain = ? AND seq <= ?", chain, seq)
             fields = {"of_chain": chain, "through": seq, "through_hash": last_hash}
             await audit.append(tx, own, [audit.event(tx, "chain_dropped", **fields)])
+    return after

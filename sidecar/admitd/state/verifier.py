@@ -35,6 +35,7 @@ class Link(Struct):
     kind: str
     through: int = 0
     through_hash: str = ""
+    of_chain: str = ""
 
 
 parse_link = msgspec.json.Decoder(Link).decode
@@ -61,6 +62,8 @@ class Verifier:
         for each in checkpoints:
             self._claims.setdefault((each.chain, each.seq), set()).add(each.hash)
         self._chains: dict[str, Chain] = {}
+        self._dropped: dict[str, tuple[int, str]] = {}
+        """How far each abandoned chain was deleted. A long one goes in several steps."""
 
     def add_row(self, entry: Entry) -> None:
         """Check a stored row: its record, and that its other columns agree with that."""
@@ -96,13 +99,17 @@ class Verifier:
         if link.kind == "pruned":
             cut = (chain.first - 1, chain.first_prev)
             chain.cut_recorded = (link.through, link.through_hash) == cut
+        elif link.kind == "chain_dropped":
+            cut = (link.through, link.through_hash)
+            self._dropped[link.of_chain] = max(cut, self._dropped.get(link.of_chain, cut))
         self._match_checkpoints(chain)
         return link
 
     def finish(self, *, whole: bool) -> list[Chain]:
         """With `whole`, a chain must begin at its first record or at a cut that it recorded."""
         for chain in self._chains.values():
-            if whole and chain.first != 1 and not chain.cut_recorded:
+            dropped = self._dropped.get(chain.name) == (chain.first - 1, chain.first_prev)
+            if whole and chain.first != 1 and not (chain.cut_recorded or dropped):
                 raise BrokenChainError(
                     chain.name, chain.first, "the records before it were removed"
                 )
