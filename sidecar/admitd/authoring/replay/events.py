@@ -1,0 +1,37 @@
+"""The audit records that the policy tools read."""
+
+import msgspec
+from msgspec import Struct
+
+from admitd.admission.record import DecisionRecord, parse_record
+from admitd.admission.stored import Suspension
+from admitd.contracts.types import Caller
+from admitd.state.audit import Entry
+from admitd.state.database import StoreError
+
+
+class Event(Struct, gc=False):
+    """Any record but a decision, with only the fields that bear on later decisions."""
+
+    kind: str
+    caller: Caller = Caller()
+    decision_id: str = ""
+    tool: str = ""
+    error_type: str = ""
+    target: Suspension = Suspension()
+
+
+_parse_event = msgspec.json.Decoder(Event).decode
+
+
+def parse_entry(entry: Entry) -> DecisionRecord | Event:
+    try:
+        try:
+            return parse_record(entry.record)
+        except msgspec.ValidationError:
+            if (event := _parse_event(entry.record)).kind == "decision":
+                raise
+            return event
+    except (msgspec.DecodeError, RecursionError) as error:
+        where = f"record {entry.seq} of audit chain {entry.chain}"
+        raise StoreError(f"{where} is damaged: {error}") from None
