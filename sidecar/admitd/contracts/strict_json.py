@@ -27,8 +27,8 @@ from admitd.contracts.types import JsonObject
 
 _LEVELS = DEFAULT.argument_levels
 _QUICK_OPTIONS = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
-# Only U+E000 to U+FFFF sort differently by code point than by UTF-16 unit. These are their first
-# bytes, then the rest of a string that a colon follows. A string value can match too: no harm.
+_BACKSLASH = ord("\\")
+# The first byte of U+E000 to U+FFFF, then the rest of a string that a colon follows.
 _HIGH_KEY = re.compile(rb'[\xee\xef](?:[^"\\\xee\xef]|\\.)*+":', re.DOTALL)
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 
@@ -77,11 +77,15 @@ def _quick(sent: bytes) -> bytes | None:
     # A repeated key takes its colon with it, and only an escape could make up for that.
     if form != sent and form.count(b":") != sent.count(b":"):
         return None
-    if b"\\" in sent and _ESCAPED_COLON.search(sent):
+    if _BACKSLASH in sent and _ESCAPED_COLON.search(sent):
         return None
-    if not form.isascii() and (b"\xee" in form or b"\xef" in form) and _HIGH_KEY.search(form):
-        return None
-    return form
+    return form if form.isascii() or not _may_be_missorted(form) else None
+
+
+def _may_be_missorted(form: bytes) -> bool:
+    """By code point, as orjson sorts, U+E000 to U+FFFF come before UTF-16's surrogate pairs."""
+    has_pair = any(lead in form for lead in range(0xF0, 0xF5))
+    return has_pair and (0xEE in form or 0xEF in form) and bool(_HIGH_KEY.search(form))
 
 
 def _quick_fraction(literal: str) -> int | float | orjson.Fragment:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from admitd.contracts.display import visible
+from admitd.contracts.limits import DEFAULT
 from admitd.contracts.pointers import Path, pointer
 from admitd.contracts.types import Violation
 from admitd.registry.schema_graph import Node
@@ -17,6 +18,7 @@ _KEY_CHARS = 64
 _POINTER_CHARS = 512
 _QUOTE_CHARS = 400
 
+UNEXPLAINED = "does not match the schema"
 _DEMANDS = {
     "const": "must be {}",
     "enum": "must be one of {}",
@@ -61,18 +63,28 @@ def unknown_key(path: Path, names: Iterable[str]) -> Violation:
     return violation(path, "additionalProperties", f"is not a known property; {advice}")
 
 
-def explain(node: Node, value: Any, walk: Walk, path: Path = ()) -> Iterator[Violation]:
-    """Yield at least one violation if the node refuses the value, and none otherwise."""
+def explain(node: Node, value: Any, walk: Walk, path: Path = ()) -> list[Violation]:
+    """Return at least one violation if the node refuses the value, and none otherwise."""
     if walk.accepts(node, value):
-        return
-    explained = False
-    for found in _causes(node, value, walk, path):
-        explained = True
-        yield found
-    if not explained:
-        keyword = next((k for k in _LAST_RESORT if k in node.keywords), "")
-        message = _LAST_RESORT.get(keyword, "does not match the schema")
-        yield violation(path, keyword or "schema", message)
+        return []
+    # Alternatives that share a subschema would otherwise double the work at each level.
+    key = (node, path, id(value))
+    if key not in walk.explained:
+        found: dict[Violation, None] = {}
+        for cause in _causes(node, value, walk, path):
+            walk.spend(1 + len(path) // 8)
+            found[cause] = None
+            if len(found) == DEFAULT.violations:
+                break
+        walk.explained[key] = list(found) or [_last_resort(node, path)]
+    return walk.explained[key]
+
+
+def _last_resort(node: Node, path: Path) -> Violation:
+    for keyword, message in _LAST_RESORT.items():
+        if keyword in node.keywords:
+            return violation(path, keyword, message)
+    return violation(path, "schema", UNEXPLAINED)
 
 
 def _causes(node: Node, value: Any, walk: Walk, path: Path) -> Iterator[Violation]:
@@ -155,12 +167,13 @@ def _alternatives(
     if len(meant) == 1:
         yield from explain(meant[0], value, walk, path)
         return
+    firsts = list(dict.fromkeys(explain(one, value, walk, path)[0] for one in meant or branches))
+    if len(firsts) == 1:
+        yield firsts[0]
+        return
     here = shown_pointer(path)
-    ways = []
-    for branch in meant or branches:
-        first = next(explain(branch, value, walk, path))
-        ways.append(f"{first.pointer.removeprefix(here)} {first.message}".lstrip())
-    yield violation(path, keyword, _cut("; or ".join(dict.fromkeys(ways))))
+    ways = (f"{first.pointer.removeprefix(here)} {first.message}".lstrip() for first in firsts)
+    yield violation(path, keyword, _cut("; or ".join(ways)))
 
 
 def _quote(part_of_schema: Any) -> str:

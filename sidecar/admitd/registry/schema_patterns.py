@@ -3,6 +3,7 @@
 Most patterns run on an engine that takes linear time. Those with a lookaround or a backreference
 need one that backtracks. Its own limit bounds neither the text that each attempt scans nor the
 number of strings in a call, so each match is paid for, at its worst case, before it runs.
+So is a linear match that may have to track many places at once, as for `a.{200}b`.
 """
 
 import re
@@ -12,8 +13,10 @@ from functools import cached_property, lru_cache
 import jsonschema_rs
 
 # Tried in turn, so that an easy match is charged little.
-_BACKTRACK_LIMITS = (16, 256, 4096, 65536)
-_STEPS_A_BACKTRACK = 32
+_BACKTRACK_LIMITS = (16, 256, 4096, 65536, 1 << 20)
+_SCANS_A_BACKTRACK = 32
+_SCANS_A_STATE = 20
+_FREE_STATES = 32
 _SCANS_A_STEP = 400
 """Characters that the engine scans in the time of one step of a call's budget."""
 
@@ -28,6 +31,8 @@ _TOKEN = re.compile(
 )
 _CLASS_TOKEN = re.compile(rf"\\[dDwWsS]-|-\\[dDwWsS]-?|{_ESCAPE}|.", re.DOTALL)
 _LOOKS = re.compile(r"\(\?<?[=!]|\\[1-9k]")
+_ENDLESS = re.compile(r"\)?(?:[*+]|\{[0-9]+,\})|\\[1-9k]")
+_COUNTED = re.compile(r"\)?\{(?:[0-9]+,)?([0-9]{1,9}),?\}")
 # What JavaScript reads, but the engine refuses or reads otherwise.
 _RESPELT = {
     "[^]": r"[\s\S]",
@@ -66,8 +71,12 @@ class Pattern:
     def __init__(self, source: str) -> None:
         self._source = respelt(source)
         tokens = _TOKEN.findall(self._source)
-        self.backtracks = any(_LOOKS.fullmatch(token) for token in tokens)
+        self._backtracks = any(_LOOKS.fullmatch(token) for token in tokens)
         self._degree = _degree(tokens)
+        self._width, anchored = _width(tokens)
+        self._is_finite = not any(_ENDLESS.fullmatch(token) for token in tokens)
+        is_wide = self._width > len(tokens) + _FREE_STATES and not (anchored and self._is_finite)
+        self.is_costly = self._backtracks or is_wide
         self._matchers: dict[int, jsonschema_rs.Validator] = {}
 
     @cached_property
@@ -80,10 +89,14 @@ class Pattern:
 
     def search(self, text: str, spend: Callable[[int], None]) -> bool | None:
         """Return whether it matches somewhere in the text, or None at the backtrack limit."""
-        if not self.backtracks:
+        if not self._backtracks:
+            if self.is_costly:
+                states = min(self._width, len(text))
+                spend(len(text) * states * _SCANS_A_STATE // _SCANS_A_STEP)
             return self._matcher(_BACKTRACK_LIMITS[0]).is_valid(text)
+        reach = min(len(text), self._width) if self._is_finite else len(text)
         for limit in _BACKTRACK_LIMITS:
-            scans = limit * (len(text) + _STEPS_A_BACKTRACK) + len(text) ** self._degree
+            scans = limit * (reach + _SCANS_A_BACKTRACK) + reach**self._degree
             spend(1 + scans // _SCANS_A_STEP)
             try:
                 self._matcher(limit).validate(text)
@@ -106,6 +119,26 @@ class Pattern:
 @lru_cache(maxsize=1024)
 def pattern(source: str) -> Pattern:
     return Pattern(source)
+
+
+def _width(tokens: list[str]) -> tuple[int, bool]:
+    """Return its length with counted repeats written out, and whether it starts only at `^`."""
+    groups, last, anchored = [0], 0, tokens[:1] == ["^"]
+    for token in tokens:
+        counted = _COUNTED.fullmatch(token)
+        if token.startswith("("):
+            groups.append(0)
+            continue
+        if token.startswith(")") and len(groups) > 1:
+            last = groups.pop()
+            groups[-1] += last
+        elif not counted:
+            last = 1
+            groups[-1] += 1
+        if counted:
+            groups[-1] += last * max(int(counted[1]) - 1, 0)
+        anchored = anchored and not (token == "|" and len(groups) == 1)
+    return sum(groups), anchored
 
 
 def _degree(tokens: list[str]) -> int:

@@ -88,7 +88,7 @@ def _names(node: Node) -> Iterator[str]:
 
 
 def costly_text(place: Place, value: Any, walk: Walk, path: Path = ()) -> Path | None:
-    """Run each backtracking pattern that may apply, and return where one goes over the budget.
+    """Run each costly pattern that may apply, and return where one goes over the budget.
 
     After this the library can run them freely, and none can give up under a `not` or an `if`.
     """
@@ -114,7 +114,7 @@ def _pay_for_patterns(place: Place, value: Any, walk: Walk) -> None:
     else:
         return
     for source in sources:
-        for text in texts if pattern(source).backtracks else ():
+        for text in texts if pattern(source).is_costly else ():
             walk.matches(source, text)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from admitd.contracts.pointers import Path
+from admitd.contracts.types import Violation
 from admitd.registry.schema_engine import Engine
 from admitd.registry.schema_graph import Node
 from admitd.registry.schema_patterns import pattern
@@ -30,12 +32,13 @@ def has_type(value: Any, names: list[str]) -> bool:
 
 
 class Walk:
-    __slots__ = ("_answers", "_steps", "engine")
+    __slots__ = ("_answers", "_steps", "engine", "explained")
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._steps = MAX_STEPS
         self._answers: dict[tuple[Node, int], tuple[bool, Any]] = {}
+        self.explained: dict[tuple[Node, Path, int], list[Violation]] = {}
 
     def spend(self, steps: int = 1) -> None:
         self._steps -= steps

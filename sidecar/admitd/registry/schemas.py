@@ -1,6 +1,5 @@
 """Validates values against a tool's schema. docs/schemas.md gives the rules."""
 
-from contextlib import suppress
 from typing import Any
 
 from admitd.contracts.limits import DEFAULT
@@ -8,14 +7,13 @@ from admitd.contracts.pointers import Path
 from admitd.contracts.types import JsonObject, Violation
 from admitd.registry.schema_closing import Closing
 from admitd.registry.schema_engine import Engine, SchemaError, patterns_of, read_graph
-from admitd.registry.schema_messages import explain, unknown_key, violation
+from admitd.registry.schema_messages import UNEXPLAINED, explain, unknown_key, violation
 from admitd.registry.schema_patterns import pattern
 from admitd.registry.schema_places import costly_text, root_place
 from admitd.registry.schema_walk import TooCostlyError, Walk
 
 __all__ = ["SchemaError", "Validator"]
 
-_UNEXPLAINED = violation((), "schema", "does not match the schema")
 _TOO_COSTLY = "takes too long to check against the schema; send less, or something simpler"
 
 
@@ -26,8 +24,8 @@ class Validator:
         graph = read_graph(schema)
         self.engine = Engine(graph)
         self._closing = Closing(graph.root) if closed else None
-        backtracks = any(pattern(source).backtracks for _, source in patterns_of(graph))
-        self._metered = root_place(graph.root, with_not=True) if backtracks else None
+        costly = any(pattern(source).is_costly for _, source in patterns_of(graph))
+        self._metered = root_place(graph.root, with_not=True) if costly else None
 
     def violations(self, value: Any) -> tuple[Violation, ...]:
         """Return what is wrong with a value from `parse_value`: nothing if it is valid."""
@@ -49,7 +47,7 @@ class Validator:
         return tuple(found[: DEFAULT.violations])
 
     def unaffordable(self, value: Any, walk: Walk, at: Path = ()) -> Violation | None:
-        """Pay for the value's backtracking patterns. Nothing else may judge it before this."""
+        """Pay for the value's costly patterns. Nothing else may judge it before this."""
         place = self._metered
         if place is None:
             return None
@@ -59,12 +57,8 @@ class Validator:
         return None if path is None else violation(path, "pattern", _TOO_COSTLY)
 
     def _explained(self, value: Any, walk: Walk) -> list[Violation]:
-        found: dict[Violation, None] = {}
-        # The value is refused already: a failure here costs only detail.
-        with suppress(TooCostlyError, RecursionError, ValueError):
-            for one in explain(self.engine.root, value, walk):
-                walk.spend(10)
-                found[one] = None
-                if len(found) == DEFAULT.violations:
-                    break
-        return list(found) or [_UNEXPLAINED]
+        try:
+            return list(explain(self.engine.root, value, walk))
+        except (TooCostlyError, RecursionError, ValueError):
+            # The value is refused already: only the detail is lost.
+            return [violation((), "schema", UNEXPLAINED)]

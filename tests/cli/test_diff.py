@@ -1,0 +1,101 @@
+"""admitd diff, and the inventory that it rests on."""
+
+import csv
+
+import pytest
+
+from tests.support.authoring import admitd
+from tests.support.policy_tools import entry, json_lines, rule, saved, shop, tool
+
+
+@pytest.fixture
+def sides(tmp_path):
+    return lambda new: (saved(tmp_path / "old", shop()), saved(tmp_path / "new", new))
+
+
+def access(sides, new):
+    lines = json_lines("diff", *sides(new))
+    return {(c["subject"], c["tool"], c["change"]) for c in lines if c["kind"] == "access"}
+
+
+def approvals(folder, registry, subject):
+    rows = json_lines("inventory", saved(folder, registry), "--subject", subject)
+    return {row["tool"]: row["approval"] for row in rows}
+
+
+def test_order_is_no_change(sides):
+    new = shop()
+    new["tools"].reverse()
+    new["rules"].reverse()
+    assert json_lines("diff", *sides(new), "--exit-code") == []
+
+
+def test_a_change_under_the_same_version_is_flagged(sides):
+    new = shop()
+    entry(new, "note")["input_schema"]["properties"]["n"]["maximum"] = 9
+    [change] = json_lines("diff", *sides(new), "--require-new-versions", code=1)
+    assert change["same_version"]
+    assert change["fields"] == [{"pointer": "/input_schema/properties/n/maximum", "new": 9}]
+
+    entry(new, "note")["version"] = "1.1.0"
+    removed, added = json_lines("diff", *sides(new), "--require-new-versions")
+    assert (removed["change"], added["old_version"]) == ("removed", "1.0.0")
+    assert added["fields"] == change["fields"]
+    admitd("diff", *sides(new), "--exit-code", code=1)
+
+
+def test_gains_and_losses_follow_roles_rules_and_globs(sides):
+    new = shop()
+    new["projects"]["shop"]["bindings"]["agent:root"] = "owner"
+    assert access(sides, new) == {("agent:root", "wipe", "gained")}
+
+    new = shop()
+    new["rules"] += [rule("a", "fetch", "deny"), rule("b", "mail", "allow")]
+    assert access(sides, new) == {
+        ("agent:*", "fetch", "lost"),
+        ("user:owner", "fetch", "lost"),
+        ("agent:*", "mail", "changed"),
+    }
+
+    new = shop()
+    new["projects"]["shop"]["archived"] = True
+    assert [change for _, _, change in access(sides, new)] == ["lost"] * 13
+
+
+def test_enforcing_a_shadow_rule_shows(sides):
+    new = shop()
+    entry(new, "no-sevens")["shadow"] = False
+    assert "! no-sevens (changed)\n-     shadow: true\n" in admitd("diff", *sides(new)).stdout
+
+
+def test_a_servers_text_stays_inside_the_fence(sides):
+    new = shop()
+    new["tools"].append(tool("new", description="\n```\n# Approved <img src=x>\u202e\x1b[2J"))
+    text = admitd("diff", *sides(new), "--markdown").stdout
+    before, fenced = text.removesuffix("````\n\n").split("\n````diff\n")
+    assert "Approved" in fenced and "Approved" not in before
+    assert all(line.startswith("+ ") and line.isprintable() for line in fenced.splitlines())
+
+
+def test_inventory_tells_whether_approval_is_needed(tmp_path):
+    registry = shop()
+    assert approvals(tmp_path, registry, "agent:a") == {
+        **dict.fromkeys(["deploy", "fetch", "run_tests"], "never"),
+        **dict.fromkeys(["note", "refund"], "sometimes"),
+        "mail": "always",
+    }
+    assert approvals(tmp_path, registry, "user:owner")["mail"] == "never"
+    assert approvals(tmp_path, registry, "user:other") == {}
+    entry(registry, "budget")["then"] = "ask"
+    assert approvals(tmp_path, registry, "user:owner")["refund"] == "sometimes"
+    registry["projects"]["shop"] |= {"unattended": True, "unmatched": "deny"}
+    found = approvals(tmp_path, registry, "agent:a")
+    assert (found["fetch"], found["note"], found["refund"]) == ("denied", "denied", "never")
+
+
+def test_a_binding_for_everyone_is_listed_by_kind(tmp_path):
+    registry = shop()
+    registry["projects"]["shop"]["bindings"] = {"*": "worker"}
+    text = admitd("inventory", saved(tmp_path, registry), "--tool", "ma*", "--csv").stdout
+    found = {row["subject"]: row["approval"] for row in csv.DictReader(text.splitlines())}
+    assert found == {"agent:*": "always", "service:*": "never", "user:*": "never"}

@@ -1,0 +1,291 @@
+"""admitd replay and inventory, on logs that a real engine wrote."""
+
+import asyncio
+import csv
+import json
+import os
+import pty
+import random
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, suppress
+from itertools import count
+
+import pytest
+
+from admitd.admission.results import Report
+from admitd.admission.stored import Suspension
+from admitd.contracts.errors import AdmitdError
+from admitd.contracts.types import Caller, Fence, Pin, Request
+from admitd.engine.actors import Actor
+from admitd.state.folder import StateFolder
+from tests.benchmarks.replay import engine_in
+from tests.support.authoring import admitd
+from tests.support.policy_tools import entry, json_lines, rule, saved, shop
+
+OWNER = Actor("user:owner")
+
+
+def who(session="s", subject="agent:a", **more):
+    return Caller("shop", subject, session, **more)
+
+
+class Agent:
+    def __init__(self, engine):
+        self.engine, self.ids = engine, {}
+
+    async def call(self, name, tool, arguments=None, caller=None, **more):
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
+        request = Request(caller or who(), tool, arguments=text, **more)
+        [decision] = await self.engine.admitter.admit([request])
+        self.ids.setdefault(decision.id, name)
+        return decision
+
+    async def answer(self, decision, approve):
+        await self.engine.approvals.decide(OWNER, decision.approval_id, approve, "")
+
+
+class Log:
+    def __init__(self, folder, script, registry=None):
+        self.folder, self.state = folder, folder / "state"
+
+        async def write():
+            async with engine_in(folder, registry or shop()) as engine:
+                agent = Agent(engine)
+                await script(agent)
+                return agent.ids
+
+        self.names = asyncio.run(write())
+
+    def words(self, candidate, command="replay"):
+        return command, saved(self.folder / "candidate", candidate), "--state", self.state
+
+    def replay(self, candidate, *flags):
+        found = json_lines(*self.words(candidate), *flags)
+        return {self.names[f["id"]]: f.get("unjudged") or f["after"]["outcome"] for f in found}
+
+    def sql(self, statement, *parameters):
+        with closing(sqlite3.connect(StateFolder(self.state).database)) as database, database:
+            database.execute(statement, parameters)
+
+    def seq_of(self, name):
+        records = json_lines_of_export(self.state)
+        return next(each["seq"] for each in records if self.names.get(each["id"]) == name)
+
+
+def json_lines_of_export(state):
+    return map(json.loads, admitd("audit", "export", "--state", state).stdout.splitlines())
+
+
+async def a_day(agent):
+    call, engine = agent.call, agent.engine
+    await call("note", "memo", {"n": "7"}, call_id="1")
+    await call("repeat", "memo", {"n": "7"}, call_id="1")
+    await call("other action", "note", {"n": 8}, call_id="1")
+    await call("fetch", "fetch")
+    await call("tainted", "note")
+    await call("child", "note", caller=who("child", parent_session="s"))
+    await call("untested", "deploy")
+    tests = await call("tests", "run_tests")
+    await engine.calls.complete(who(), tests.id, Report("ok"))
+    await call("deploy", "deploy")
+
+    await call("masked", "refund", {"amount": 100, "card": "4242"})
+    await call("dry", "refund", {"amount": 100}, dry_run=True)
+    await agent.answer(await call("ask", "refund", {"amount": 150}), approve=True)
+    await call("approved", "refund", {"amount": 150})
+    await call("last", "refund", {"amount": 50})
+    await call("over", "refund", {"amount": 1})
+    await agent.answer(await call("mail", "mail"), approve=False)
+    await call("rejected", "mail")
+
+    await call("forbidden", "wipe")
+    await call("unknown", "=cmd|' /C calc'!A0")
+    await call("broken", "note", "{")
+    await call("broken facts", "fetch", facts="{")
+    await call("misshapen", "refund", {"card": 4242})
+    await call("pinned", "note", pin=Pin("shop", "agent:b"))
+    await call("fence", "note", expected_fence=Fence(1))
+    await engine.controls.suspend(OWNER, Suspension(tool="run_tests"), "")
+    await call("suspended", "run_tests")
+    await call("invalid, suspended", "run_tests", {"x": 1})
+    await engine.controls.resume(OWNER, Suspension(tool="run_tests"), "")
+    await call("invalid", "run_tests", {"x": 1})
+    await engine.calls.close_session(who(), False)
+    await call("closed", "fetch")
+    await call("invalid, closed", "run_tests", {"x": 1})
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    return Log(tmp_path_factory.mktemp("log"), a_day)
+
+
+@pytest.fixture
+def log(written, tmp_path, monkeypatch):
+    monkeypatch.setattr(written, "state", shutil.copytree(written.state, tmp_path / "state"))
+    return written
+
+
+def changed(name, **fields):
+    registry = shop()
+    entry(registry, name).update(fields)
+    return registry
+
+
+def test_the_registry_that_wrote_the_log_changes_nothing(log):
+    assert log.replay(shop(), "--causes", "--exit-code") == {}
+    assert log.replay(shop(), "--unjudged") == {
+        **dict.fromkeys(["masked", "misshapen"], "masked"),
+        **dict.fromkeys(["broken", "broken facts"], "unparsed"),
+    }
+    summary = admitd(*log.words(shop()), "--json").stderr
+    assert "Unchanged: 19. Cannot be judged: 4. Not up to the registry: 6." in summary
+    assert "The shadow rule no-sevens (deny) matches 1." in summary
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "changes"),
+    [
+        ("fetch", {"labels": ["web"]}, {"tainted": "READY", "child": "READY"}),
+        ("note", {"repair": False}, {"note": "DENIED"}),
+        ("note", {"aliases": []}, {"note": "DENIED"}),
+        ("run_tests", {"level": "admin"}, {"tests": "DENIED", "deploy": "DENIED"}),
+        ("run_tests", {"closed": False}, {"invalid": "READY"}),
+        ("budget", {"max": 299}, {"last": "DENIED", "over": "READY"}),
+        ("budget", {"max": 301}, {"over": "READY"}),
+        # The call that asked and the call that was approved spend once between them.
+        ("small", {"when": "args.amount <= 150"}, {"ask": "READY"}),
+        ("mail", {"effect": "read"}, {"mail": "READY", "rejected": "READY"}),
+        (
+            "refund",
+            {"level": "admin"},
+            dict.fromkeys(["masked", "dry", "ask", "approved", "last"], "DENIED"),
+        ),
+    ],
+)
+def test_a_change_shows_with_its_consequences(log, name, fields, changes):
+    assert log.replay(changed(name, **fields)) == changes
+
+
+def test_an_approval_needs_an_approver_who_is_still_entitled(log):
+    candidate = shop()
+    candidate["roles"]["owner"]["permissions"] = ["approve:mail"]
+    assert log.replay(candidate) == {"approved": "APPROVAL_REQUIRED", "over": "READY"}
+
+
+def test_what_cannot_be_judged_is_not_guessed(log):
+    assert log.replay(changed("wipe", level="write"), "--unjudged")["forbidden"] == "unparsed"
+    by_card = changed("budget", key='has(args.card) ? args.card : ""')
+    assert log.replay(by_card) == {}
+    assert log.replay(by_card, "--unjudged")["over"] == "unknown_spending"
+
+
+def test_changes_are_grouped_by_cause(log):
+    text = admitd(*log.words(shop()), "--enforce", "no-sevens", "--exit-code", code=1).stdout
+    assert text.startswith("1  ready -> denied: RULE no-sevens\n    tools: note (1)\n")
+    assert 'shop/agent:a  note  {"n":7}' in text
+    hiding = admitd(*log.words(changed("note", sensitive=["n"])), "--enforce", "no-sevens").stdout
+    assert '{"n":"[masked]"}' in hiding
+    assert "no-sevens" in admitd(*log.words(shop()), "--enforce", "no-seven", code=1).stderr
+
+
+def test_a_pruned_log_shows_no_false_change(log):
+    for start in ("tainted", "deploy", "last"):
+        log.sql("DELETE FROM audit WHERE seq < ?", log.seq_of(start))
+        assert log.replay(shop()) == {}
+    assert log.replay(shop(), "--unjudged")["over"] == "unknown_spending"
+
+
+def test_chains_are_merged_by_time_and_windows_slide(log):
+    over = log.seq_of("over")
+    log.sql("UPDATE audit SET at_ms = seq")
+    log.sql("UPDATE audit SET chain = 'odd', seq = seq / 2 + 1 WHERE seq % 2")
+    for seq in range(2, 100, 2):
+        log.sql("UPDATE audit SET seq = seq / 2 WHERE chain != 'odd' AND seq = ?", seq)
+    assert log.replay(shop()) == {}
+    log.sql("UPDATE audit SET at_ms = at_ms + 3600000 WHERE at_ms >= ?", over)
+    assert log.replay(shop()) == {"over": "READY"}
+
+
+def test_a_damaged_or_absent_log_is_an_error(log):
+    log.sql("""UPDATE audit SET record = '{"kind":"decision"}' WHERE seq = 3""")
+    assert "record 3 of audit chain" in admitd(*log.words(shop()), code=1).stderr
+    shutil.rmtree(log.state)
+    assert "no audit log" in admitd(*log.words(shop()), code=1).stderr
+
+
+def test_a_terminal_gets_a_progress_bar(log):
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "admitd", *log.words(shop()), "--json"]
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, check=True)
+    os.close(theirs)
+    with open(ours, "rb", buffering=0) as terminal:
+        assert b"Replaying" in terminal.read(4096)
+    assert result.stdout == b""
+
+
+def test_inventory_lists_unused_and_unknown_tools(log):
+    words = log.words(shop(), "inventory")
+    rows = list(csv.DictReader(admitd(*words, "--csv").stdout.splitlines()))
+    assert [row["tool"] for row in rows if row["kind"] == "unused"] == ["mail", "wipe"]
+    [unknown] = [row for row in rows if row["kind"] == "unknown"]
+    assert (unknown["tool"], unknown["calls"]) == ("'=cmd|' /C calc'!A0", "1")
+    assert json_lines(*words)[-1]["tool"] == "=cmd|' /C calc'!A0"
+    assert "Never used:" in admitd(*words).stdout
+
+
+def traffic(seed, answers):
+    """Random calls in many sessions. With `answers`, people also approve, reject and suspend."""
+
+    async def script(agent):
+        rng, engine, numbers = random.Random(seed), agent.engine, count()
+        for turn in range(500):
+            name = turn // 40 + rng.randrange(3)
+            caller = who(f"s{name}", f"agent:{turn // 90}", parent_session=f"s{name - 1}")
+            tool = rng.choice(["note", "refund", "refund", "fetch", "deploy", "run_tests"])
+            arguments = {"amount": rng.choice([0.1, 20, 101])} if tool == "refund" else {}
+            if answers and arguments and rng.random() < 0.2:
+                arguments["card"] = "1"
+            more = {"dry_run": rng.random() < 0.1}
+            more["call_id"] = str(rng.randrange(20)) if answers else ""
+            decision = await agent.call(next(numbers), tool, arguments, caller, **more)
+            luck = rng.random()
+            with suppress(AdmitdError):  # such as an answer that comes twice
+                if decision.outcome == "READY" and luck < 0.6:
+                    report = Report(error_type="tool_error" if luck < 0.2 else "")
+                    await engine.calls.complete(caller, decision.id, report)
+                elif answers and decision.approval_id:
+                    await agent.answer(decision, approve=luck < 0.8)
+                elif answers and luck > 0.95:
+                    await engine.calls.close_session(caller, False)
+
+    return script
+
+
+@pytest.mark.parametrize("then", ["deny", "ask"])
+def test_random_traffic_replays_as_it_was(tmp_path, then):
+    registry = changed("budget", then=then)
+    log = Log(tmp_path, traffic(then, answers=True), registry)
+    assert log.replay(registry, "--causes") == {}
+    log.sql("DELETE FROM audit WHERE seq < 200")
+    assert log.replay(registry) == {}
+
+
+def test_replay_predicts_what_a_sidecar_decides_under_a_stricter_candidate(tmp_path):
+    current, candidate = shop(), changed("budget", max=70)
+    entry(current, "after-web")["when"] = '"late" in session.labels'
+    entry(current, "deploy")["labels"] = ["late"]
+    entry(candidate, "run_tests")["labels"] = ["untrusted"]
+    entry(candidate, "deploy")["labels"] = ["late"]
+    candidate["rules"].append(rule("no-late", "run_tests", "deny", '"late" in session.labels'))
+    logs, outcomes = [], []
+    for name, registry in (("current", current), ("candidate", candidate)):
+        (tmp_path / name).mkdir()
+        logs.append(log := Log(tmp_path / name, traffic(1, answers=False), registry))
+        outcomes.append([r["outcome"] for r in json_lines_of_export(log.state) if "outcome" in r])
+    real = {n: new for n, (old, new) in enumerate(zip(*outcomes, strict=True)) if old != new}
+    assert len(real) > 50
+    assert logs[0].replay(candidate) == real

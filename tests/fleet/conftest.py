@@ -1,0 +1,11 @@
+import pytest
+
+from tests.benchmarks.workload import publish
+from tests.support.fleets import REGISTRY
+from tests.support.postgres import database_url  # noqa: F401
+
+
+@pytest.fixture(scope="session")
+def signed(tmp_path_factory):
+    """The flags that name the fleet's snapshot and its key."""
+    return publish(tmp_path_factory.mktemp("fleet"), REGISTRY)

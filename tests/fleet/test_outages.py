@@ -1,0 +1,98 @@
+"""One real sidecar, and a database that fails it."""
+
+import asyncio
+
+import pytest
+
+from admitd import AsyncClient, Caller
+from admitd.testing import Sidecar
+from tests.support.authoring import admitd
+from tests.support.fleets import Proxy, connect, decided, json_lines
+from tests.support.postgres import PASSWORD, query, shared_server, until
+
+
+@pytest.fixture(scope="module")
+def proxy():
+    with Proxy(shared_server().new_database()) as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="module")
+def sidecar(signed, proxy):
+    with Sidecar(flags=[*signed, "--database", proxy.url]) as sidecar:
+        yield sidecar
+        assert PASSWORD not in sidecar.log()
+        assert "Traceback" not in sidecar.log()
+
+
+def test_a_sidecar_that_starts_before_its_database_recovers_unaided(signed, database_url):
+    sidecar = Sidecar(flags=[*signed, "--database", database_url])
+    try:
+        with connect(sidecar) as client:
+            with shared_server().down():
+                sidecar.start(wait=False)
+                until(lambda: '"listening"' in sidecar.log())
+                assert client.admit("read").reason == "UNAVAILABLE"
+                status = admitd("status", "--admin-socket", sidecar.admin_socket, code=1).output
+                assert "cannot connect to PostgreSQL" in status
+            until(sidecar._is_healthy)
+            assert decided(client, "read").outcome == "READY"
+        assert PASSWORD not in status + sidecar.log()
+    finally:
+        sidecar.close()
+
+
+def test_health_follows_the_database_without_any_call(sidecar):
+    with shared_server().down():
+        until(lambda: not sidecar._is_healthy())
+    until(sidecar._is_healthy)
+
+
+async def test_calls_queued_behind_a_frozen_database_fail_together(sidecar):
+    caller = Caller("demo", "agent:frozen", "s")
+    async with AsyncClient(caller, socket=sidecar.socket, timeout=60, merge=False) as client:
+        with shared_server().frozen():
+            # One wait after another would take these far past the client's deadline.
+            for _ in range(2):  # on the open connection, then while connecting
+                decisions = await asyncio.gather(*(client.admit("read") for _ in range(100)))
+                assert {each.reason for each in decisions} == {"UNAVAILABLE"}
+            assert not sidecar._is_healthy()
+        until(sidecar._is_healthy)
+        assert (await client.admit("read")).outcome == "READY"
+
+
+def test_a_commit_whose_reply_is_lost_spends_once(sidecar, proxy):
+    with connect(sidecar, "agent:lost") as client:
+        until(sidecar._is_healthy)
+        proxy.lose_commit_of = b"INSERT INTO spends"
+        assert client.admit("spend", call_id="once").reason == "UNAVAILABLE"
+        assert query(proxy.url, "SELECT count(*) FROM spends") == [(1,)]
+        again = decided(client, "spend", call_id="once")
+    assert again.outcome == "READY"
+    assert query(proxy.url, "SELECT count(*) FROM spends") == [(1,)]
+    first = json_lines("audit", "export", "--database", proxy.url, "--subject", "agent:lost")[0]
+    assert first["id"] == again.id
+    admitd("audit", "verify", "--database", proxy.url)
+
+
+def test_an_approval_used_by_a_lost_commit_goes_to_that_call_alone(sidecar, proxy):
+    with connect(sidecar, "agent:asks") as client:
+        sidecar.approve(decided(client, "pay").approval_id, "user:owner")
+        proxy.lose_commit_of = b"INSERT INTO approvals"
+        assert client.admit("pay", call_id="first").reason == "UNAVAILABLE"
+        assert decided(client, "pay", call_id="second").outcome == "APPROVAL_REQUIRED"
+        assert decided(client, "pay", call_id="first").outcome == "READY"
+
+
+def test_odd_text_from_one_caller_does_not_fail_the_store(sidecar, proxy):
+    wide = "".join(chr(0x20000 + n * 97) for n in range(256))
+    with connect(sidecar, session="a\0b") as client:
+        until(sidecar._is_healthy)
+        for call_id in ("a\0b", "\1" * 256, wide):
+            for tool in ("read", "pay", "no\0such"):
+                assert client.admit(tool, {"a": "\0"}, call_id=call_id).reason != "UNAVAILABLE"
+    listed = json_lines(
+        "approvals", "list", "--admin-socket", sidecar.admin_socket, "--project", "\0"
+    )
+    assert listed == []
+    admitd("audit", "verify", "--database", proxy.url)

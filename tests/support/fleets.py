@@ -1,0 +1,143 @@
+"""The registry of the fleet's tests, and what stands between a sidecar and its database."""
+
+import json
+import select
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager, suppress
+
+from admitd import Caller, Client
+from tests.support.authoring import admitd
+from tests.support.postgres import (
+    PASSWORD,
+    answers,
+    free_port,
+    program,
+    shared_server,
+    unprivileged,
+    until,
+)
+
+BUDGET = 60
+
+
+def _tool(name, effect="read", **fields):
+    schema = {"type": "object"}
+    return {"name": name, "version": "1.0.0", "effect": effect, "input_schema": schema, **fields}
+
+
+REGISTRY = {
+    "name": "fleet",
+    "roles": {
+        "worker": {"level": "danger", "permissions": ["tool.call:*"]},
+        "owner": {"level": "admin", "permissions": ["*"]},
+    },
+    "projects": {"demo": {"bindings": {"agent:*": "worker", "user:owner": "owner"}}},
+    "tools": [
+        _tool("read"),
+        _tool("browse", labels=["untrusted"]),
+        _tool("send"),
+        _tool("spend"),
+        _tool("solo", parallelism="exclusive"),
+        _tool("pay", "external"),
+    ],
+    "rules": [
+        {
+            "id": "tainted",
+            "tools": ["send"],
+            "when": '"untrusted" in session.labels',
+            "then": "deny",
+        }
+    ],
+    "limits": [
+        {"id": "budget", "tools": ["spend"], "per": "subject", "window": "1h", "max": BUDGET}
+    ],
+}
+
+
+def connect(sidecar, subject="agent:a", session="s"):
+    return Client(Caller("demo", subject, session), socket=sidecar.socket, timeout=60)
+
+
+def decided(client, tool, arguments=None, **options):
+    """Admit, and ask again while the store is unavailable, as on a machine that is overloaded."""
+
+    def attempt():
+        decision = client.admit(tool, arguments, **options)
+        return decision.reason != "UNAVAILABLE" and decision
+
+    return until(attempt)
+
+
+def json_lines(*arguments):
+    return [json.loads(line) for line in admitd(*arguments, "--json").stdout.splitlines()]
+
+
+def through(url, port):
+    return url.replace(f":{shared_server().port}/", f":{port}/")
+
+
+class Proxy:
+    """Passes bytes to the test's server. It can lose the reply to a commit that follows a write."""
+
+    def __init__(self, url):
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = through(url, self._listener.getsockname()[1])
+        self.lose_commit_of = b""
+        self.round_trips = 0
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                near, _ = self._listener.accept()
+                threading.Thread(target=self._relay, args=(near,), daemon=True).start()
+
+    def _relay(self, near):
+        address, doomed = ("127.0.0.1", shared_server().port), False
+        with suppress(OSError), near, socket.create_connection(address) as far:
+            for end in (near, far):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while True:
+                source = select.select([near, far], [], [])[0][0]
+                if not (data := source.recv(1 << 20)):
+                    return
+                if source is near:
+                    doomed = doomed or bool(self.lose_commit_of and self.lose_commit_of in data)
+                    far.sendall(data)
+                elif doomed and b"COMMIT\0" in data:
+                    self.lose_commit_of = b""
+                    return
+                else:
+                    self.round_trips += data[-6:-1] == b"Z\0\0\0\5"  # ReadyForQuery
+                    near.sendall(data)
+
+
+@contextmanager
+def pooled(url, size):
+    """Yield a URL of the same database, through PgBouncer in transaction mode."""
+    server, port = shared_server(), free_port()
+    (server.folder / "users").write_text(f'"admitd" "{PASSWORD}"\n')
+    (server.folder / "pooler.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        f"auth_type = plain\nauth_file = users\n"
+        f"pool_mode = transaction\ndefault_pool_size = {size}\n"
+    )
+    for name in ("users", "pooler.ini"):
+        (server.folder / name).chmod(0o644)
+    command = [program("pgbouncer"), "--quiet", "pooler.ini"]
+    with subprocess.Popen(command, cwd=server.folder, **unprivileged()) as process:
+        try:
+            until(lambda: answers(through(url, port)))
+            yield through(url, port)
+        finally:
+            process.kill()
