@@ -20,6 +20,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from tests.support.programs import absent
+
 PASSWORD = "canary-7c1f-password"
 
 
@@ -30,9 +32,7 @@ def program(name):
     found = (
         installed[-1] if installed else shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
     )
-    if not found:
-        raise RuntimeError(f"{name} is missing: install Debian's postgresql and pgbouncer")
-    return found
+    return found or absent(f"{name} is missing: install Debian's postgresql and pgbouncer")
 
 
 def unprivileged():
@@ -72,6 +72,7 @@ def answers(url):
 
 class Server:
     def __init__(self):
+        initdb = program("initdb")
         self.folder = Path(tempfile.mkdtemp(prefix="admitd-pg-"))
         self.port = free_port()
         self._names = itertools.count()
@@ -82,7 +83,7 @@ class Server:
                 os.chown(path, owner["user"], owner["group"])
         options = "-D data -U admitd -E UTF8 --no-locale --no-sync -A password --pwfile password"
         subprocess.run(
-            [program("initdb"), *options.split()],
+            [initdb, *options.split()],
             cwd=self.folder,
             check=True,
             stdout=subprocess.DEVNULL,
