@@ -15,6 +15,7 @@ from admitd.cli._types import CAPACITY, DURATION, GROUP, SIZE, Parsed
 from admitd.engine.sources import FileSource, Source
 from admitd.server.config import Config
 from admitd.server.logs import configure_logs
+from admitd.server.ports import Port
 from admitd.server.sidecar import run
 from admitd.server.sockets import Address
 from admitd.snapshot.trust import Trust
@@ -23,6 +24,7 @@ from admitd.state.retention import Retention
 
 _ADDRESS = Parsed("path[=project/subject]", Address.parse)
 _PATH = Parsed("path", Path)
+_PORT = Parsed("[host:]port", Port.parse)
 _DEV_SOCKET = Address(Path("admitd.sock"))
 
 
@@ -66,6 +68,8 @@ def _duration(flag: str, default: str, text: str) -> Callable[[Any], Any]:
 @_option("--audit-max-age", "max_age_ms", type=DURATION, help="Of a record. By default 90d.")
 @_option("--semantic", is_flag=True, help="Search by meaning too. Needs the extra `semantic`.")
 @_option("--semantic-model", metavar="MODEL", help="The same, with this hub name or folder.")
+@_option("--health-port", type=_PORT, help="Serve /livez and /readyz. :PORT is on every interface.")
+@_option("--metrics-port", type=_PORT, help="Serve /metrics. A bare PORT is on loopback.")
 @_option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
 def command(log_level: str, **options: Any) -> None:
     """Run the sidecar.

@@ -18,6 +18,7 @@ from admitd.engine.controls import Controls
 from admitd.engine.errors import UnavailableError
 from admitd.engine.keeper import Keeper
 from admitd.engine.log import log
+from admitd.engine.peers import Peers
 from admitd.engine.sealing import Sealer
 from admitd.engine.signer import Signer
 from admitd.state import audit, fleet, retention
@@ -110,6 +111,7 @@ class Engine:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(every(0.5, self.keeper.reload))
             tasks.create_task(every(0.5, self._tend))
+            tasks.create_task(every(0.5, Peers(self.store, self.calls.leases).follow))
             tasks.create_task(every(5, self._sweep))
             tasks.create_task(every(15, self._report))
             tasks.create_task(every(60, self._save_clock))
@@ -162,8 +164,13 @@ class Engine:
             await asyncio.sleep(0.001)
 
     async def _drop_abandoned_chains(self) -> None:
-        async with self.store.transaction() as tx:
-            await retention.drop_abandoned_chains(tx, self.store.chain, self._keep)
+        after: str | None = ""
+        while after is not None:
+            async with self.store.transaction() as tx:
+                after = await retention.drop_abandoned_chains(
+                    tx, self.store.chain, self._keep, after
+                )
+            await asyncio.sleep(0.001)
 
     async def _save_clock(self) -> None:
         if self._clock.is_host_behind():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from admitd.admission.settings import Settings
 from admitd.engine.sources import Source
+from admitd.server.ports import Port
 from admitd.server.sockets import Address
 from admitd.snapshot.trust import Trust
 from admitd.state.retention import Retention
@@ -20,6 +21,8 @@ class Config:
     admin_sockets: tuple[Address, ...] = ()
     socket_group: int | None = None
     admin_group: int | None = None
+    health_port: Port | None = None
+    metrics_port: Port | None = None
     dev: bool = False
     """Remember no snapshot, so that a throwaway key leaves no mark on the state folder."""
     database: str = ""

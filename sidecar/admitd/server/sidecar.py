@@ -24,7 +24,9 @@ from admitd.server.admin_service import AdminService
 from admitd.server.admission_service import AdmissionService
 from admitd.server.config import Config
 from admitd.server.health import HealthService
+from admitd.server.ports import serving_pages
 from admitd.server.sockets import Listener
+from admitd.server.supervision import Supervision
 from admitd.state.clock import Clock
 from admitd.state.databases import open_database
 from admitd.state.files import read_private_key, write_atomically
@@ -68,6 +70,9 @@ async def running(config: Config) -> AsyncIterator[Engine]:
         stack.callback(os.close, folder.claim())
         engine = _engine(config, folder)
         stack.push_async_callback(engine.close)
+        supervision = Supervision(engine)
+        if config.health_port:
+            await stack.enter_async_context(serving_pages(config.health_port, supervision.pages()))
         await engine.start()
 
         served: dict[Listener, Callable[[aio.Server], None]] = {
@@ -78,6 +83,9 @@ async def running(config: Config) -> AsyncIterator[Engine]:
         for listener, register in served.items():
             await listener.serve(register)
         stack.push_async_callback(_cancel, asyncio.create_task(_chores(engine, served)))
+        stack.push_async_callback(_cancel, asyncio.create_task(supervision.run()))
+        stack.callback(supervision.stopping)
+        supervision.listening()
         log.info(
             "listening",
             sockets=[str(each.path) for each in config.sockets],
