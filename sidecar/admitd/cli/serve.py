@@ -1,5 +1,6 @@
 """`admitd serve`"""
 
+import re
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -22,6 +23,15 @@ from admitd.snapshot.trust import Trust
 from admitd.state.files import read_trust
 from admitd.state.retention import Retention
 
+
+def _url(text: str) -> str:
+    from admitd.engine.web import origin_of
+
+    origin_of(text, "https", "http")
+    return text
+
+
+_URL = Parsed("url", _url)
 _ADDRESS = Parsed("path[=project/subject]", Address.parse)
 _PATH = Parsed("path", Path)
 _PORT = Parsed("[host:]port", Port.parse)
@@ -41,7 +51,12 @@ def _duration(flag: str, default: str, text: str) -> Callable[[Any], Any]:
 @click.command()
 @click.argument("sources", nargs=-1, type=_PATH, envvar="ADMITD_SOURCES")
 @_option("--dev", is_flag=True, help="Serve SOURCES with a throwaway key, and rebuild on save.")
-@_option("--snapshot", metavar="FILE", help="The signed snapshot. Changes are picked up.")
+@_option("--snapshot", metavar="FILE|URL", help="The signed snapshot. Changes are picked up.")
+@_option("--snapshot-ca", type=_PATH, help="For a URL: trust these CAs, and not the system's.")
+@_option("--snapshot-token-file", type=_PATH, help="For a URL: a bearer token.")
+@_duration("--snapshot-interval", "30s", "For a URL: the time between requests.")
+@_duration("--snapshot-timeout", "60s", "For a URL: how long a download may take.")
+@_option("--snapshot-max-size", type=SIZE, help="For a URL: of a download. By default 64MiB.")
 @_option(
     "--trust",
     type=_PATH,
@@ -70,6 +85,9 @@ def _duration(flag: str, default: str, text: str) -> Callable[[Any], Any]:
 @_option("--semantic-model", metavar="MODEL", help="The same, with this hub name or folder.")
 @_option("--health-port", type=_PORT, help="Serve /livez and /readyz. :PORT is on every interface.")
 @_option("--metrics-port", type=_PORT, help="Serve /metrics. A bare PORT is on loopback.")
+@_option("--otel-endpoint", type=_URL, help="Send spans here, by OTLP over gRPC. Extra `otel`.")
+@_option("--webhook", type=_URL, help="Post each new request for approval here.")
+@_option("--webhook-secret-file", type=_PATH, help="The secret that signs those posts, in base64.")
 @_option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
 def command(log_level: str, **options: Any) -> None:
     """Run the sidecar.
@@ -81,6 +99,7 @@ def command(log_level: str, **options: Any) -> None:
         --socket /run/admitd/agent.sock=demo/agent:coder --state /var/lib/admitd
     """
     configure_logs(log_level)
+    _check_pairs(options)
     source, trust = _dev_source(options) if options["dev"] else _signed_source(options)
     if options["dev"] and not options["sockets"]:
         options["sockets"] = (_DEV_SOCKET,)
@@ -127,7 +146,30 @@ def _signed_source(options: dict[str, Any]) -> tuple[Source, Callable[[], Trust]
         raise click.UsageError(
             f"--trust names {count} distinct key(s), but the threshold is {options['threshold']}."
         )
-    return FileSource(Path(options["snapshot"])), trust
+    if not _is_url(options["snapshot"]):
+        return FileSource(Path(options["snapshot"])), trust
+    from admitd.engine.https_source import Fetching, HttpsSource
+    from admitd.engine.web import WebError
+
+    try:
+        return HttpsSource(options["snapshot"], Fetching(**_given(Fetching, options))), trust
+    except WebError as error:
+        raise click.BadParameter(str(error), param_hint="'--snapshot'") from None
+
+
+def _is_url(snapshot: str | None) -> bool:
+    return bool(re.match(r"\s*[A-Za-z]+://", snapshot or ""))
+
+
+def _check_pairs(options: dict[str, Any]) -> None:
+    if bool(options["webhook"]) != bool(options["webhook_secret_file"]):
+        raise click.UsageError("--webhook and --webhook-secret-file go together.")
+    if options["health_port"] and options["health_port"] == options["metrics_port"]:
+        raise click.UsageError("--health-port and --metrics-port each need a port of their own.")
+    for name, value in options.items():
+        if name.startswith("snapshot_") and value and not _is_url(options["snapshot"]):
+            flag = name.removesuffix("_ms").replace("_", "-")
+            raise click.UsageError(f"--{flag} is only for a --snapshot that is an HTTPS URL.")
 
 
 def _check_sockets(addresses: tuple[Address, ...]) -> None:

@@ -1,5 +1,6 @@
 """Decides a batch: one snapshot, one transaction, recorded before it is answered."""
 
+import time
 from collections.abc import Callable, Sequence
 
 from admitd.admission.batch import settle_all
@@ -35,8 +36,17 @@ class Admitter:
         """Why decisions cannot be recorded, as of the last try."""
         self.on_approval: list[Callable[[Approval], None]] = []
         """Told of each new request once it is stored. A listener must not block or raise."""
+        self.on_decided: list[Callable[[Sequence[Request], Sequence[Decision], float], None]] = []
+        """Told of each batch and the seconds that it took, on the same terms."""
 
     async def admit(self, requests: Sequence[Request]) -> list[Decision]:
+        began = time.perf_counter()
+        decisions = await self._decide_or_deny(requests)
+        for listener in self.on_decided:
+            listener(requests, decisions, time.perf_counter() - began)
+        return decisions
+
+    async def _decide_or_deny(self, requests: Sequence[Request]) -> list[Decision]:
         try:
             return await self._decide(requests)
         except UnavailableError as error:

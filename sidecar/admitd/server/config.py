@@ -23,6 +23,9 @@ class Config:
     admin_group: int | None = None
     health_port: Port | None = None
     metrics_port: Port | None = None
+    otel_endpoint: str = ""
+    webhook: str = field(default="", repr=False)
+    webhook_secret_file: Path | None = None
     dev: bool = False
     """Remember no snapshot, so that a throwaway key leaves no mark on the state folder."""
     database: str = ""

@@ -24,6 +24,7 @@ from admitd.server.admin_service import AdminService
 from admitd.server.admission_service import AdmissionService
 from admitd.server.config import Config
 from admitd.server.health import HealthService
+from admitd.server.observers import attach_observers
 from admitd.server.ports import serving_pages
 from admitd.server.sockets import Listener
 from admitd.server.supervision import Supervision
@@ -70,6 +71,7 @@ async def running(config: Config) -> AsyncIterator[Engine]:
         stack.callback(os.close, folder.claim())
         engine = _engine(config, folder)
         stack.push_async_callback(engine.close)
+        await attach_observers(engine, config, stack)
         supervision = Supervision(engine)
         if config.health_port:
             await stack.enter_async_context(serving_pages(config.health_port, supervision.pages()))
