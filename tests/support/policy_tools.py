@@ -42,7 +42,7 @@ def shop():
 
 
 def rule(name, tool_name, then, when=""):
-    return {"id": name, "tools": [tool_name], "then": then, "when": when}
+    return {"id": name, "tools": [tool_name], "then": then} | ({"when": when} if when else {})
 
 
 def entry(registry, name):
