@@ -39,7 +39,7 @@ def suspension_key(project: str = "", tool: str = "", subject: str = "", session
     return _key(project, tool, subject, session)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def suspension_keys(project: str, tool: str, subject: str, session: str) -> tuple[str, ...]:
     """Return the key of every suspension that would stop a call."""
     return (

@@ -41,6 +41,7 @@ class Charge(Struct, gc=False):
 class Action(Struct, gc=False):
     """A permitted, valid call, and the keys of the stored state that bears on it."""
 
+    caller: Caller
     tool: Tool
     role: str
     rules: ToolRules
@@ -57,8 +58,12 @@ class Action(Struct, gc=False):
     call_key: str
     approval_key: str
     """Empty if nothing could ask for approval."""
-    suspension_keys: tuple[str, ...]
     charges: tuple[Charge, ...]
+
+    @property
+    def suspension_keys(self) -> tuple[str, ...]:
+        caller = self.caller
+        return keys.suspension_keys(caller.project, self.tool.name, caller.subject, caller.session)
 
 
 class Plan(Struct, gc=False):
@@ -123,11 +128,13 @@ def _steps(snapshot: Snapshot, planned: Plan, secret: bytes) -> Action:
     binding = keys.keyed(secret, decision.action_digest) if masked else decision.action_digest
     session = keys.session_key(caller.project, caller.subject, caller.session)
     rules = snapshot.rules.for_tool(tool.definition)
+    may_ask = rules.may_ask or needs_approval_by_default(caller.subject, tool.outline)
     charges: tuple[Charge, ...] = ()
     if rules.limits:
         scope = Scope(tool.definition, caller, arguments.value, facts, role)
         charges = tuple(_charge(limit, scope, caller, secret) for limit in rules.limits)
     return Action(
+        caller=caller,
         tool=tool,
         role=role,
         rules=rules,
@@ -140,10 +147,7 @@ def _steps(snapshot: Snapshot, planned: Plan, secret: bytes) -> Action:
         session_key=session,
         parent_key=_parent_key(caller) if caller.parent_session else "",
         call_key=keys.call_key(session, request.call_id),
-        approval_key=keys.approval_key(session, binding) if _may_ask(caller, tool, rules) else "",
-        suspension_keys=keys.suspension_keys(
-            caller.project, tool.name, caller.subject, caller.session
-        ),
+        approval_key=keys.approval_key(session, binding) if may_ask else "",
         charges=charges,
     )
 
@@ -157,13 +161,14 @@ def _check_fence(expected: Fence, current: Fence) -> None:
 
 
 def _check_request(request: Request) -> None:
-    longest = max(
-        len(request.call_id), len(request.parent_decision_id), len(request.receipt_audience)
-    )
-    if longest > DEFAULT.name_chars:
+    most = DEFAULT.name_chars
+    if (
+        len(request.call_id) > most
+        or len(request.parent_decision_id) > most
+        or len(request.receipt_audience) > most
+    ):
         raise invalid(
-            "call_id, parent_decision_id and receipt_audience "
-            f"take {DEFAULT.name_chars} characters at most."
+            f"call_id, parent_decision_id and receipt_audience take {most} characters at most."
         )
     if request.format not in _FORMATS:
         raise invalid("The provider format is unknown.")
@@ -172,14 +177,6 @@ def _check_request(request: Request) -> None:
 def _parent_key(caller: Caller) -> str:
     subject = caller.parent_subject or caller.subject
     return keys.session_key(caller.project, subject, caller.parent_session)
-
-
-def _may_ask(caller: Caller, tool: Tool, rules: ToolRules) -> bool:
-    return (
-        needs_approval_by_default(caller.subject, tool.outline)
-        or (bool(rules.rules) and any(each.rule.then == "ask" for each in rules.rules))
-        or (bool(rules.limits) and any(each.limit.then == "ask" for each in rules.limits))
-    )
 
 
 def _charge(limit: CompiledLimit, scope: Scope, caller: Caller, secret: bytes) -> Charge:

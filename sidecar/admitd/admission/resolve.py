@@ -1,6 +1,7 @@
 """The steps that every request begins with: who is calling, and may they use this tool."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -24,6 +25,7 @@ _NAME_FIELDS = (
 )
 
 
+@lru_cache(maxsize=256)  # a refusal raises, and so is never kept
 def identify(caller: Caller, pin: Pin | None, *, in_session: bool = True) -> Caller:
     """Return a well-formed caller, with what a pinned socket knows filled in."""
     if pin is not None:
@@ -65,6 +67,7 @@ def invalid(message: str) -> Denial:
     return Denial(Reason.INVALID_REQUEST, message)
 
 
+@lru_cache(maxsize=512)
 def check_use(role: Role, caller: Caller, tool: Tool) -> None:
     if missing := missing_permission(role, tool.outline):
         raise Denial(Reason.PERMISSION_MISSING, f"{tool.name} needs {missing}, which you lack.")

@@ -11,7 +11,7 @@ from admitd.registry.definitions import Record, Word
 Subject = Annotated[str, Meta(pattern=r"^(?:user:.|agent:.|service:.|\*)", max_length=256)]
 
 
-class Role(Record, frozen=True):
+class Role(Record, frozen=True, cache_hash=True):
     level: Level = "read"
     permissions: tuple[Word, ...] = ()
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from fnmatch import translate
+from functools import lru_cache
 from typing import NamedTuple
 
 from admitd.policy.errors import BadExpression, CannotTell
@@ -27,10 +28,14 @@ def normalise(path: str, cwd: str) -> str:
 
 
 def path_within(path: str, root: str, cwd: str) -> bool:
-    outer = _segments(root, cwd)
+    return f"{normalise(path, cwd)}/".startswith(_prefix(root, cwd))
+
+
+@lru_cache(maxsize=64)
+def _prefix(root: str, cwd: str) -> str:
     if not root:
         raise CannotTell("the root folder is empty")
-    return _segments(path, cwd)[: len(outer)] == outer
+    return normalise(root, cwd).rstrip("/") + "/"
 
 
 def path_matches(path: str, globs: Sequence[Glob], cwd: str) -> bool:

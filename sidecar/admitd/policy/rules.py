@@ -144,6 +144,7 @@ class ToolRules(NamedTuple):
 
     rules: tuple[CompiledRule, ...]
     limits: tuple[CompiledLimit, ...]
+    may_ask: bool
 
 
 class RuleSet:
@@ -156,8 +157,8 @@ class RuleSet:
         key = (definition.name, definition.version)
         found = self._by_tool.get(key)
         if found is None:
-            found = self._by_tool[key] = ToolRules(
-                tuple(each for each in self._rules if selects(each.rule, definition)),
-                tuple(each for each in self._limits if selects(each.limit, definition)),
-            )
+            rules = tuple(each for each in self._rules if selects(each.rule, definition))
+            limits = tuple(each for each in self._limits if selects(each.limit, definition))
+            verdicts = {each.rule.then for each in rules} | {each.limit.then for each in limits}
+            found = self._by_tool[key] = ToolRules(rules, limits, "ask" in verdicts)
         return found

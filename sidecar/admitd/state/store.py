@@ -33,7 +33,7 @@ class Store:
 
 def lock_keys(actions: Sequence[Action]) -> set[str]:
     keys = {action.session_key for action in actions}
-    keys.update(charge.key for action in actions for charge in action.charges if charge.key)
+    keys.update([charge.key for action in actions for charge in action.charges if charge.key])
     return keys
 
 
@@ -42,9 +42,11 @@ async def load_state(tx: Transaction, actions: Sequence[Action]) -> State:
     state = State()
     if not actions:
         return state
-    stops = {key for keys in {action.suspension_keys for action in actions} for key in keys}
-    state.suspensions = await tables.suspensions(tx, stops)
-    sessions = {key for each in actions for key in (each.session_key, each.parent_key) if key}
+    if await tables.has_suspensions(tx):
+        stops = {key for action in actions for key in action.suspension_keys}
+        state.suspensions = await tables.suspensions(tx, stops)
+    sessions = {action.session_key for action in actions}
+    sessions.update([action.parent_key for action in actions if action.parent_key])
     state.sessions = await tables.sessions(tx, sessions)
     if calls := [action.call_key for action in actions if action.call_key]:
         state.calls = await tables.calls_by_key(tx, calls)

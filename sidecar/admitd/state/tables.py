@@ -79,6 +79,10 @@ async def suspensions(
     return {key: _suspension(data) for key, data in rows}
 
 
+async def has_suspensions(tx: Transaction) -> bool:
+    return bool(await tx.rows("SELECT 1 FROM suspensions LIMIT 1"))
+
+
 async def put_suspension(tx: Transaction, key: str, suspension: Suspension) -> None:
     await tx.run(
         "INSERT INTO suspensions VALUES (?, ?) ON CONFLICT (key) DO UPDATE"
