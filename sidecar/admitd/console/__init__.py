@@ -1,0 +1,1 @@
+"""The web page for people who approve calls, and the small server behind it."""

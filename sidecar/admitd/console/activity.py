@@ -1,0 +1,121 @@
+"""The latest decisions, and their counts over time, as read from the audit log."""
+
+import heapq
+import threading
+from collections import Counter, deque
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import chain
+
+import msgspec
+
+from admitd.admission.record import DecisionRecord, parse_record
+from admitd.contracts.reasons import Outcome
+from admitd.contracts.types import JsonObject
+
+SPANS = {"10m": (10, 60), "1h": (60, 60), "24h": (1800, 48)}
+"""The seconds of one bar, and how many bars."""
+_TICK_SECONDS = 10
+_KEPT_SECONDS = 24 * 3600
+_KEPT = 500
+"""Of each outcome, so that a flood of ready calls pushes out no denial."""
+_SHOWN = 100
+_TEXT_CHARS = 2000
+
+
+class _Header(msgspec.Struct):
+    kind: str
+    chain: str
+    seq: int
+    time: datetime
+
+
+_parse_header = msgspec.json.Decoder(_Header).decode
+
+
+class Activity:
+    """One thread adds while others read."""
+
+    def __init__(self, project: str) -> None:
+        self._project = project
+        self._lock = threading.Lock()
+        self._latest: dict[Outcome, deque[JsonObject]] = {o: deque(maxlen=_KEPT) for o in Outcome}
+        self._ticks: Counter[tuple[int, Outcome]] = Counter()
+        self._whole_since = 0.0
+
+    def add(self, lines: Iterable[str], *, first: bool) -> None:
+        """Take exported records. The `first` ones begin somewhere in each chain."""
+        chains: set[str] = set()
+        with self._lock:
+            for line in lines:
+                header = _parse_header(line)
+                at = header.time.timestamp()
+                if first and header.chain not in chains and header.seq > 1:
+                    self._whole_since = max(self._whole_since, at)
+                chains.add(header.chain)
+                if header.kind == "decision":
+                    self._add(parse_record(line), header, at)
+
+    def forget(self, now: float) -> None:
+        with self._lock:
+            for key in [key for key in self._ticks if key[0] < now - _KEPT_SECONDS]:
+                del self._ticks[key]
+
+    def decisions(self, outcome: str, query: str) -> list[JsonObject]:
+        """Return the newest that hold each word of the query."""
+        with self._lock:
+            rows = list(chain(*(v for k, v in self._latest.items() if outcome in ("", k.lower()))))
+        words = query.casefold().split()
+        found = (row for row in rows if all(word in _text_of(row) for word in words))
+        return heapq.nlargest(_SHOWN, found, key=lambda row: (row["at_ms"], row["key"]))
+
+    def counts(self, span: str, now: float) -> JsonObject:
+        step, bars = SPANS[span]
+        start = (int(now) // step + 1 - bars) * step
+        series = {outcome.lower(): [0] * bars for outcome in Outcome}
+        with self._lock:
+            for (tick, outcome), count in self._ticks.items():
+                if 0 <= (bar := (tick - start) // step) < bars:
+                    series[outcome.lower()][bar] += count
+        return {
+            "start_ms": start * 1000,
+            "step_ms": step * 1000,
+            "whole_since_ms": round(self._whole_since * 1000),
+            "series": series,
+        }
+
+    def _add(self, record: DecisionRecord, header: _Header, at: float) -> None:
+        if self._project not in ("", record.caller.project):
+            return
+        if not record.dry_run:
+            self._ticks[int(at) // _TICK_SECONDS * _TICK_SECONDS, record.outcome] += 1
+        self._latest[record.outcome].append(
+            {
+                # A repeated call has the id of the first.
+                "key": f"{header.chain}/{header.seq:020}",
+                "at_ms": round(at * 1000),
+                "id": record.id,
+                "outcome": record.outcome.lower(),
+                "dry_run": record.dry_run,
+                "project": record.caller.project,
+                "subject": record.caller.subject,
+                "session": record.caller.session,
+                "tool": record.tool,
+                "version": record.version,
+                "reason": record.reason or "",
+                "rule_id": record.rule_id,
+                "message": _clipped(record.message),
+                "approver": "the runtime's user" if record.confirmed_by_host else record.approver,
+                "arguments_json": _clipped(bytes(record.arguments).decode()),
+                "masked": _clipped(", ".join(record.masked)),
+            }
+        )
+
+
+def _text_of(row: JsonObject) -> str:
+    return "\n".join(v for k, v in row.items() if k != "key" and isinstance(v, str)).casefold()
+
+
+def _clipped(text: str) -> str:
+    rest = len(text) - _TEXT_CHARS
+    return text if rest <= 0 else f"{text[:_TEXT_CHARS]}… and {rest:,} more characters"

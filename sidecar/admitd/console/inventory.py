@@ -1,0 +1,58 @@
+"""The tools that are being served, and who can call each."""
+
+import gzip
+from collections import defaultdict
+
+from msgspec.structs import asdict, replace
+
+from admitd.authoring.inventory import inventory
+from admitd.client.admin import Admin
+from admitd.contracts.types import JsonObject
+from admitd.registry.definitions import parse_definition
+from admitd.snapshot.payload import encode_payload
+from admitd.snapshot.snapshot import Snapshot
+from admitd.v1 import admin_pb2 as pb
+
+_PAGE = 50
+
+
+class Inventory:
+    def __init__(self, admin: Admin, project: str) -> None:
+        self._admin, self._project = admin, project
+        self._digest = ""
+        self._about: list[tuple[str, str]] = []
+
+    def page(self, query: str, offset: int) -> JsonObject:
+        """Return some of the tools that match each word of the query."""
+        snapshot, words = self._current(), query.casefold().split()
+        found = [text for text, about in self._about if all(word in about for word in words)]
+        offset = offset if offset < len(found) else 0
+        texts = tuple(found[offset : offset + _PAGE])
+        # A registry of just this page: all tools times all subjects can be millions of rows.
+        part = Snapshot(encode_payload(replace(snapshot.payload, tools=texts, defaults={})))
+        callers = defaultdict(list)
+        for row in inventory(part):
+            if self._project in ("", row.project):
+                callers[row.tool, row.version].append(asdict(row))
+        tools = [
+            {name: getattr(tool, name) for name in ("name", "version", "description", "effect")}
+            | {"risk": tool.risk, "callers": callers[tool.name, tool.version]}
+            for tool in map(parse_definition, texts)
+        ]
+        return {"tools": tools, "total": len(found), "offset": offset, "page_size": _PAGE}
+
+    def _current(self) -> Snapshot:
+        admin = self._admin
+        digest = admin.call(admin.stub.GetStatus, pb.GetStatusRequest()).sidecar.fence.digest
+        if not digest or digest != self._digest:
+            reply = admin.call(admin.stub.GetRegistry, pb.GetRegistryRequest())
+            self._snapshot = Snapshot(gzip.decompress(reply.payload_gzip))
+            self._about = [(t.text, _about(t.text)) for t in self._snapshot.registry.tools]
+            self._digest = reply.fence.digest
+        return self._snapshot
+
+
+def _about(text: str) -> str:
+    tool = parse_definition(text)
+    words = (tool.name, tool.description, tool.effect, tool.risk, *tool.aliases, *tool.keywords)
+    return "\n".join(words).casefold()
