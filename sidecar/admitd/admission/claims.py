@@ -55,12 +55,19 @@ def _lock_values(action: Action, cwd: str) -> Iterator[str]:
 
 def _values(action: Action, selectors: tuple[str, ...]) -> Iterator[tuple[Path, Any]]:
     """Yield what the selectors reach; a list stands for its elements."""
-    for selector in selectors:
-        for place, value in select(action.arguments, parse_selector(selector)):
+    for steps in map(parse_selector, selectors):
+        for place, value in list(select(action.arguments, steps)) or _default(action, steps):
             if isinstance(value, list):
                 yield from select(value, ("*",), place)
             elif value is not None:
                 yield place, value
+
+
+def _default(action: Action, steps: tuple[str, ...]) -> list[tuple[Path, Any]]:
+    """The tool fills in an absent argument, and then touches what its default names."""
+    place = [part for step in steps for part in ("properties", step)]
+    found = select(action.tool.definition.input_schema, [*place, "default"])
+    return [(steps, value) for _, value in found]
 
 
 def _path(path: str, cwd: str) -> str:

@@ -12,6 +12,8 @@ class Settings:
     """How long a request waits for an approver."""
     granted_lifetime_ms: int = 15 * _MINUTE
     """How long an approver's answer, yes or no, stands."""
+    max_pending: int = 2000
+    """How many requests of one session may wait for an approver."""
     session_lifetime_ms: int = 30 * 24 * 60 * _MINUTE
     """How long an idle session keeps its history."""
     receipt_lifetime_ms: int = _MINUTE

@@ -66,6 +66,8 @@ class Call(Struct, omit_defaults=True, gc=False):
     confirmed_by_host: bool = False
     parent_id: str = ""
     status: Literal["admitted", "held", "done"] = "admitted"
+    queued: bool = False
+    """It has waited for a lease, and its time was extended for that."""
     attempts: int = 0
     record: tuple[str, int] = ("", 0)
     """The chain and position of its audit record."""

@@ -2,10 +2,13 @@
 
 from msgspec import Struct
 
+from admitd.admission.keys import suspension_key
 from admitd.admission.resolve import invalid, is_subject
 from admitd.contracts.limits import DEFAULT
 from admitd.contracts.types import Pin
 from admitd.engine.errors import ForbiddenError
+from admitd.state import tables
+from admitd.state.database import Transaction
 
 
 class Actor(Struct, frozen=True):
@@ -37,3 +40,8 @@ class Actor(Struct, frozen=True):
         if not self.sees(project):
             raise ForbiddenError(f"this socket reaches only the project {self.project}")
         return project or self.project
+
+    async def refuse_if_suspended(self, tx: Transaction, project: str) -> None:
+        keys = {suspension_key(each, subject=self.subject) for each in ("", project)}
+        if await tables.suspensions(tx, keys):
+            raise ForbiddenError(f"{self.subject} is suspended")

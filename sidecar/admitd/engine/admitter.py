@@ -12,6 +12,7 @@ from admitd.admission.stored import Approval, Writes
 from admitd.contracts.limits import DEFAULT
 from admitd.contracts.reasons import Outcome, Reason
 from admitd.contracts.types import Request
+from admitd.engine.backlog import bound_backlog
 from admitd.engine.errors import ExhaustedError, UnavailableError
 from admitd.engine.keeper import Keeper
 from admitd.engine.log import log
@@ -80,6 +81,7 @@ class Admitter:
             await tx.lock(lock_keys(actions))
             state = await load_state(tx, actions)
             writes = settle_all(snapshot, plans, state, tx.now_ms, self._settings)
+            await bound_backlog(tx, plans, writes, self._settings.max_pending)
             self._finish_replies(plans)
 
             records = [record_of(each, store.secret) for each in plans]

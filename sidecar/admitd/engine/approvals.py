@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -49,6 +49,8 @@ class Approvals:
     ) -> tuple[list[Approval], str]:
         if token and not is_id(token):
             raise invalid("page_token is not one that this sidecar gave out.")
+        if "\0" in project:
+            raise invalid("A project's name holds no NUL.")
         project = actor.scope(project)
         async with self._store.transaction() as tx:
             found = await tables.list_approvals(tx, project, only_pending, token, _PAGE + 1)
@@ -63,7 +65,7 @@ class Approvals:
 
     async def decide(self, actor: Actor, approval_id: str, approve: bool, reason: str) -> Approval:
         if not actor.subject:
-            raise invalid("An approval is decided by a named subject.")
+            raise invalid("Say who is deciding, as with --as user:NAME.")
         approval = await self.get(actor, approval_id)
         access, project = self._keeper.current().access, approval.caller.project
         if actor.subject == approval.caller.subject:
@@ -83,16 +85,18 @@ class Approvals:
         return await self._answer(approval, approve, reason, None, host_pinned=pinned)
 
     async def wait(self, caller: Caller, approval_id: str, seconds: float | None) -> Approval:
-        stirred = asyncio.Event()
+        stirred, loop = asyncio.Event(), asyncio.get_running_loop()
+        end = None if seconds is None else loop.time() + seconds
         self._waiters.setdefault(approval_id, set()).add(stirred)
         try:
-            approval = await self._own(caller, approval_id)
-            if approval.state != "pending" or seconds == 0:
-                return approval
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await stirred.wait()
-            return await self._own(caller, approval_id)
+            while True:
+                approval = await self._own(caller, approval_id)
+                if approval.state != "pending" or (end is not None and loop.time() >= end):
+                    return approval
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(end):
+                        await stirred.wait()
+                stirred.clear()
         finally:
             self._waiters[approval_id].discard(stirred)
             if not self._waiters[approval_id]:
@@ -135,8 +139,10 @@ class Approvals:
     ) -> Approval:
         if len(reason) > DEFAULT.text_chars:
             raise invalid(f"The reason is longer than {DEFAULT.text_chars} characters.")
-        async with self._store.transaction() as tx:
+        async with self._waking(request.id), self._store.transaction() as tx:
             await tx.lock([request.session_key])
+            if actor:
+                await actor.refuse_if_suspended(tx, request.caller.project)
             approval = await _find(tx, request.id, lambda _: True)
             if approval.state != "pending":
                 raise TooLateError(f"that approval is {approval.state} already")
@@ -153,8 +159,15 @@ class Approvals:
             await tables.put_approvals(tx, [approval])
             pinned = actor.pinned if actor else host_pinned
             await audit.append(tx, self._store.chain, [_event(tx, approval, pinned=pinned)])
-        self.wake([approval.id])
         return approval
+
+    @asynccontextmanager
+    async def _waking(self, approval_id: str) -> AsyncIterator[None]:
+        """An approver who hangs up while the disk is flushed has answered all the same."""
+        try:
+            yield
+        finally:
+            self.wake([approval_id])
 
     async def _expire_some(self) -> bool:
         """Expiry is written down, so that no clock can undo it."""

@@ -29,6 +29,7 @@ from admitd.engine.errors import (
 )
 from admitd.engine.keeper import Keeper
 from admitd.engine.leases import Leases, Ticket
+from admitd.engine.retired import RetiredTools
 from admitd.engine.sealing import Sealer
 from admitd.registry.registry import Tool
 from admitd.state import audit, tables
@@ -44,6 +45,7 @@ class Calls:
     ) -> None:
         self._keeper, self._store, self._settings = keeper, store, settings
         self._sealer, self._approvals = sealer, approvals
+        self._retired = RetiredTools(keeper)
         self.leases = Leases()
         keeper.on_change.append(self.leases.stir_waiters)
 
@@ -73,7 +75,7 @@ class Calls:
         async with self._store.transaction() as tx:
             call = await _open_call(tx, _session_of(caller), decision_id)
             record = await _record_of(tx, call)
-            tool = self._tool_of(record)
+            tool = self._retired.tool_of(record)
             call.attempts += 1
             result = make_result(tool, report, call.attempts, DEFAULT.output_bytes)
             delay_ms = backoff_ms(tool, result)
@@ -106,23 +108,24 @@ class Calls:
         return result, delay_ms
 
     async def close_session(self, caller: Caller, pinned: bool) -> None:
-        key = _session_of(caller)
-        async with self._store.transaction() as tx:
-            await tx.lock([key])
-            session = (await tables.sessions(tx, [key])).get(key, Session())
-            cancelled = [] if session.closed else await tables.open_approvals(tx, key)
-            if cancelled:
-                await tables.put_approvals(tx, [replace(a, state="cancelled") for a in cancelled])
-            if not session.closed:
+        key, ids = _session_of(caller), []
+        try:
+            async with self._store.transaction() as tx:
+                await tx.lock([key])
+                session = (await tables.sessions(tx, [key])).get(key, Session())
+                if session.closed:
+                    return
+                if opened := await tables.open_approvals(tx, key):
+                    ids = [approval.id for approval in opened]
+                    await tables.put_approvals(tx, [replace(a, state="cancelled") for a in opened])
                 # The labels stay, for sub-agents that inherit them.
                 closed = Session(replace(session.history, completed=()), closed=True)
                 await tables.put_sessions(tx, {key: closed})
-                ids = [approval.id for approval in cancelled] or None
-                await self._store.record(
-                    tx, "session_closed", caller=caller, pinned=pinned, cancelled_approvals=ids
-                )
-        self.leases.end_session(key, Denial(Reason.SESSION_CLOSED, "This session is closed."))
-        self._approvals.wake(approval.id for approval in cancelled)
+                fields = {"caller": caller, "pinned": pinned, "cancelled_approvals": ids or None}
+                await self._store.record(tx, "session_closed", **fields)
+        finally:  # a runtime that hangs up while the disk is flushed has closed it all the same
+            self.leases.end_session(key, Denial(Reason.SESSION_CLOSED, "This session is closed."))
+            self._approvals.wake(ids)
 
     async def _try_to_start(self, ticket: Ticket) -> bool:
         """Judge the call as things stand now, queue it if it is new, and start it if it is due."""
@@ -144,9 +147,13 @@ class Calls:
             started, lease_ms = ticket.granted, self._lease_ms(action.tool)
             if started:
                 self._time(ticket, lease_ms)
-            call.status = "held" if started else "admitted"
-            call.expires_ms = tx.now_ms + lease_ms + (0 if started else self._settings.max_wait_ms)
-            await tables.put_calls(tx, [call])
+                call.status, call.expires_ms = "held", tx.now_ms + lease_ms
+                await tables.put_calls(tx, [call])
+            elif not call.queued:
+                # Once only: a call that lived for ever would get receipts for ever.
+                call.queued = True
+                call.expires_ms = tx.now_ms + self._settings.max_wait_ms + lease_ms
+                await tables.put_calls(tx, [call])
         if ticket.failure:
             raise ticket.failure
         return started
@@ -198,14 +205,6 @@ class Calls:
             history = session.history.plus(completed=[tool_name])
             used = session.used(history, tx.now_ms, self._settings.session_lifetime_ms)
             await tables.put_sessions(tx, {key: used})
-
-    def _tool_of(self, record: DecisionRecord) -> Tool | None:
-        # Not `current`: a tool that has run is completed even under an expired snapshot.
-        snapshot = self._keeper.latest
-        try:
-            return snapshot.registry.find(record.tool, record.version) if snapshot else None
-        except Denial:
-            return None
 
     def _lease_ms(self, tool: Tool) -> int:
         return tool.outline.timeout_seconds * 1000 + self._settings.lease_grace_ms

@@ -28,26 +28,34 @@ class Controls:
         self._clock, self._folder = clock, folder
 
     async def suspend(self, actor: Actor, target: Suspension, reason: str) -> Suspension:
-        target = self._target(actor, target, reason)
+        target = self._by_real_name(self._target(actor, target, reason))
         # A misspelt name would stop nothing, and the operator would believe that it had.
         if snapshot := self._keeper.latest:
             if target.project and target.project not in snapshot.access.projects:
                 raise NotFoundError(f"there is no project named {target.project!r}")
             if target.tool and not snapshot.registry.real_name(target.tool):
                 raise NotFoundError(f"there is no tool named {target.tool!r}")
-        async with self._store.transaction() as tx:
-            suspension = replace(target, actor=actor.subject, reason=reason, created_ms=tx.now_ms)
-            await tables.put_suspension(tx, _key(target), suspension)
-            await self._record(tx, "suspended", actor, reason, target)
-        self._leases.stir_waiters()
-        return suspension
+        if "*" in target.subject:
+            raise invalid("Name one subject. A suspension takes no glob.")
+        try:
+            async with self._store.transaction() as tx:
+                made = replace(target, actor=actor.subject, reason=reason, created_ms=tx.now_ms)
+                await tables.put_suspension(tx, _key(target), made)
+                await self._record(tx, "suspended", actor, reason, target)
+        finally:  # an operator who hangs up while the disk is flushed has suspended all the same
+            self._leases.stir_waiters()
+        return made
 
     async def resume(self, actor: Actor, target: Suspension, reason: str) -> None:
         target = self._target(actor, target, reason)
         async with self._store.transaction() as tx:
-            if not await tables.delete_suspension(tx, _key(target)):
-                raise NotFoundError("there is no such suspension")
-            await self._record(tx, "resumed", actor, reason, target)
+            if actor.pinned:
+                await actor.refuse_if_suspended(tx, actor.project)
+            # As typed first: a suspended tool's name may have become another's alias since.
+            for each in (target, self._by_real_name(target)):
+                if await tables.delete_suspension(tx, _key(each)):
+                    return await self._record(tx, "resumed", actor, reason, each)
+            raise NotFoundError("there is no such suspension: `admitd status` lists them")
 
     async def suspensions(self, actor: Actor) -> list[Suspension]:
         async with self._store.transaction() as tx:
@@ -99,9 +107,12 @@ class Controls:
             > DEFAULT.name_chars
         ):
             raise invalid(f"A name is longer than {DEFAULT.name_chars} characters.")
+        return Suspension(project, target.tool, target.subject, target.session)
+
+    def _by_real_name(self, target: Suspension) -> Suspension:
         snapshot = self._keeper.latest
-        tool = (snapshot and snapshot.registry.real_name(target.tool)) or target.tool
-        return Suspension(project, tool, target.subject, target.session)
+        name = snapshot.registry.real_name(target.tool) if snapshot else None
+        return replace(target, tool=name or target.tool)
 
     async def _record(
         self,
