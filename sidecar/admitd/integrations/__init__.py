@@ -1,0 +1,1 @@
+"""Guards agents whose code cannot be changed."""

@@ -1,0 +1,1 @@
+"""The program that a coding agent runs before and after each of its tools."""
