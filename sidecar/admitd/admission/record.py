@@ -10,7 +10,7 @@ from admitd.admission.plan import Plan
 from admitd.admission.stored import History
 from admitd.contracts.limits import DEFAULT
 from admitd.contracts.reasons import Outcome, Reason
-from admitd.contracts.types import Caller, Fence, Repair, Request
+from admitd.contracts.types import Caller, Fence, Pin, Repair, Request
 
 _ABSENT = Raw(b"")
 _UNCHECKED = (Reason.SNAPSHOT_CONFLICT, Reason.INVALID_REQUEST)
@@ -77,7 +77,7 @@ def record_of(plan: Plan, secret: bytes) -> DecisionRecord:
     record = DecisionRecord(
         decision.id,
         decision.outcome,
-        _clipped(plan.caller) if decision.reason in _UNCHECKED else plan.caller,
+        _unchecked(plan.caller, request.pin) if decision.reason in _UNCHECKED else plan.caller,
         request.pin is not None,
         decision.fence,
         decision.tool or request.tool[:most],
@@ -118,11 +118,13 @@ def record_of(plan: Plan, secret: bytes) -> DecisionRecord:
     return record
 
 
-def _clipped(caller: Caller) -> Caller:
+def _unchecked(caller: Caller, pin: Pin | None) -> Caller:
     """Bound a caller that nothing has checked, so that no request can flood the log."""
     most = DEFAULT.name_chars + 1
     fields = {
         name: value[:most] if isinstance(value, str) else tuple(v[:most] for v in value[:16])
         for name, value in asdict(caller).items()
     }
+    if pin is not None:  # the record says `pinned`, so it must not name whom the request claimed
+        fields |= asdict(pin)
     return msgspec.convert(fields, Caller)
