@@ -1,0 +1,92 @@
+"""Decides calls in this process, against a registry that is written as data."""
+
+import json
+
+import msgspec
+from msgspec.structs import replace
+
+from admitd.admission.batch import settle_all
+from admitd.admission.plan import plan
+from admitd.admission.settings import Settings
+from admitd.admission.stored import State
+from admitd.contracts.types import Caller, Request
+from admitd.registry.definitions import Definition, definition_text
+from admitd.snapshot.payload import Payload, encode_payload
+from admitd.snapshot.snapshot import Snapshot
+
+SECRET = b"the store's secret"
+ROLES = {
+    "worker": {"level": "danger", "permissions": ["tool.call:*"]},
+    "owner": {"level": "admin", "permissions": ["*"]},
+}
+BINDINGS = {"agent:*": "worker", "service:*": "worker", "user:a": "worker", "user:owner": "owner"}
+
+
+def tool(name="t", **fields):
+    plain = {"version": "1.0.0", "effect": "read", "input_schema": {"type": "object"}}
+    return {"name": name, **plain, **fields}
+
+
+def rule(then, when="", **fields):
+    return {"id": then, "then": then, "when": when, **fields}
+
+
+def limit(most=1, **fields):
+    return {"id": "budget", "per": "subject", "window": "10s", "max": most, **fields}
+
+
+def payload(*tools, project=(), **fields):
+    """By default: the tool `t`, and the projects `demo` and `other` with the same people."""
+    definitions = [msgspec.convert(each, Definition) for each in tools or [tool()]]
+    project = {"bindings": BINDINGS, **dict(project)}
+    plain = {
+        "name": "test",
+        "sequence": 1,
+        "roles": ROLES,
+        "projects": {"demo": project, "other": project},
+        "tools": list(map(definition_text, definitions)),
+    }
+    return encode_payload(msgspec.convert(plain | fields, Payload))
+
+
+class World:
+    """A snapshot, the stored state and the time. Each call sees what those before it wrote."""
+
+    def __init__(self, *tools, **fields):
+        self.state, self.now_ms, self.settings = State(), 1_000_000, Settings()
+        self._count = 0
+        self.publish(*tools, **fields)
+
+    def publish(self, *tools, **fields):
+        self.snapshot = Snapshot(payload(*tools, **fields))
+
+    def admit(self, arguments="", tool="t", **fields):
+        """Take the fields of a request and of its caller. Keep the plan and the writes."""
+        named = {name: fields.pop(name) for name in Caller.__struct_fields__ if name in fields}
+        caller = Caller(**{"project": "demo", "subject": "agent:a", "session": "s"} | named)
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        self._count += 1
+        request = Request(caller, tool, arguments=text, **fields)
+        self.plan = plan(self.snapshot, request, f"d{self._count}", SECRET)
+        [self.writes] = settle_all(
+            self.snapshot, [self.plan], self.state, self.now_ms, self.settings
+        )
+        return self.plan.decision
+
+    def verdict(self, *arguments, **fields):
+        return verdict(self.admit(*arguments, **fields))
+
+    def answer(self, decision, state="approved", approver="user:owner", **fields):
+        """Store an approver's answer to the request that a decision made."""
+        [group] = [each for each in self.state.approvals.values() if decision.approval_id in each]
+        asked = group[decision.approval_id]
+        group[asked.id] = replace(asked, state=state, approver=approver, **fields)
+
+
+def verdict(decision):
+    """Return READY, ASK, or the reason of a denial, which must leave nothing to run."""
+    if decision.outcome == "DENIED":
+        assert decision.message
+        assert decision.arguments == b""
+        return decision.reason
+    return {"READY": "READY", "APPROVAL_REQUIRED": "ASK"}[decision.outcome]
