@@ -29,13 +29,13 @@ BATCH = 32
 
 
 @asynccontextmanager
-async def engine_for(content):
+async def engine_for(content, state=None):
     with tempfile.TemporaryDirectory() as name:
         _, snapshot, _, key = workload.publish(Path(name), content)
         config = Config(
             source=FileSource(Path(snapshot)),
             read_trust=partial(read_trust, [Path(key)]),
-            state=Path(name, "state"),
+            state=state or Path(name, "state"),
         )
         async with running(config) as engine:
             yield engine

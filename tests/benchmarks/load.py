@@ -1,11 +1,18 @@
 """Drives a server with the Go client's load generator."""
 
 import json
+import shutil
 import statistics
 import subprocess
 from functools import cache
 
 from tests.support.data import ROOT
+
+
+def has_go():
+    if not shutil.which("go"):
+        print("Skipped: the load generator needs `go` on PATH.")
+    return bool(shutil.which("go"))
 
 
 @cache

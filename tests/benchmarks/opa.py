@@ -19,7 +19,7 @@ from admitd import Caller, Client
 from admitd.authoring.load import load_snapshot
 from admitd.testing import Sidecar
 from tests.benchmarks import workload
-from tests.benchmarks.load import alternate, load, median, spread
+from tests.benchmarks.load import alternate, has_go, load, median, spread
 
 CASES = {
     "One caller": ((), ()),
@@ -89,8 +89,8 @@ def check_same_job(ours, theirs):
 
 
 def main():
-    if not shutil.which("opa") or not shutil.which("go"):
-        print("Skipped: the comparison with OPA needs `opa` and `go` on PATH.")
+    if not shutil.which("opa"):
+        print("Skipped: the comparison needs `opa` on PATH (conda-forge's open-policy-agent).")
         return
     version = subprocess.run(["opa", "version"], capture_output=True, text=True).stdout.split()[1]
     print(f"OPA {version}; {workload.machine()}. Medians of 5 runs of 2 s (lowest to highest).\n")
@@ -116,12 +116,15 @@ def main():
                         "admitd {:.0f} and {:.0f}, OPA {:.0f} and {:.0f}."
                     ).format(*memory[0], *memory[1])
         ratio = f"{median(ours, 'rate') / median(theirs, 'rate'):.2f}"
-        for title, server, results, last in ((name, "admitd", ours, ratio), ("", "OPA", theirs, "")):
+        for title, server, results, last in (
+            (name, "admitd", ours, ratio),
+            ("", "OPA", theirs, ""),
+        ):
             cells = [spread(results, figure) for figure in ("rate", "median", "p99")]
             print("|", " | ".join([title, server, *cells, last]), "|", flush=True)
     if not sys.argv[1:]:
         print(f"\n{footer}")
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and has_go():
     main()

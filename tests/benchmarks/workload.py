@@ -40,7 +40,7 @@ _KEY = generate_key()
 _numbers = itertools.count()
 
 
-def registry(tools=128, rules=(), bindings=1):
+def registry(tools=128, rules=()):
     bash = {
         "name": "bash",
         "version": "1.0.0",
@@ -58,12 +58,11 @@ def registry(tools=128, rules=(), bindings=1):
         }
         for n in range(tools - 1)
     ]
-    subjects = [CALLER["subject"], *(f"agent:team{n}-*" for n in range(bindings - 1))]
     return {
         "name": "bench",
         "tools": [bash, *others],
         "roles": {"operator": {"level": "danger", "permissions": ["tool.call:*", "fs.*"]}},
-        "projects": {"bench": {"bindings": dict.fromkeys(subjects, "operator")}},
+        "projects": {"bench": {"bindings": {CALLER["subject"]: "operator"}}},
         "rules": list(rules),
     }
 

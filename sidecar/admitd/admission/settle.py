@@ -66,7 +66,7 @@ def _steps(
 
     plan.history = earlier.history if earlier else _history(session, action, state)
     asks = _apply_rules(plan, action, deny_unmatched=project.unmatched == "deny")
-    if earlier is None:
+    if earlier is None and action.charges:
         asks += _apply_limits(decision, action, state, now_ms)
     if asks and project.unattended:
         message = f"{asks[0].message} Nobody can approve calls in this project."
