@@ -1,4 +1,7 @@
-"""Decides a batch: one snapshot, one transaction, recorded before it is answered."""
+"""Decides a batch: one snapshot, recorded before it is answered.
+
+A batch is one transaction, unless it takes so long that other callers must get a turn in between.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -18,6 +21,8 @@ from admitd.engine.keeper import Keeper
 from admitd.engine.log import log
 from admitd.engine.sealing import Sealer
 from admitd.engine.signer import Signer
+from admitd.engine.turns import for_one_turn, give_way
+from admitd.snapshot.snapshot import Snapshot
 from admitd.state import audit
 from admitd.state.database import StoreError
 from admitd.state.ids import new_ids
@@ -25,6 +30,7 @@ from admitd.state.store import Store, load_state, lock_keys, save_writes
 
 _FIXED_REPLY_BYTES = 2048
 """More than a decision's ids, names and digests can take."""
+_TOO_LARGE = "the reply would not fit in a message: send smaller batches"
 
 
 class Admitter:
@@ -48,15 +54,18 @@ class Admitter:
         return decisions
 
     async def _decide_or_deny(self, requests: Sequence[Request]) -> list[Decision]:
+        decisions: list[Decision] = []
         try:
-            return await self._decide(requests)
-        except UnavailableError as error:
-            return _unavailable(requests, f"No call can be decided: {error}.")
+            await self._decide(requests, decisions)
+            return decisions
         except StoreError as error:
             self.note_store(str(error))
-            return _unavailable(
-                requests, "No call can be decided: the audit log cannot be written."
-            )
+            cause = "the audit log cannot be written"
+        except (UnavailableError, ExhaustedError) as error:
+            if isinstance(error, ExhaustedError) and not decisions:
+                raise
+            cause = str(error)
+        return decisions + _unavailable(requests[len(decisions) :], cause)
 
     def note_store(self, problem: str) -> None:
         """Log when the store fails or recovers, and not for each call in between."""
@@ -67,22 +76,41 @@ class Admitter:
             else:
                 log.info("decisions are recorded again")
 
-    async def _decide(self, requests: Sequence[Request]) -> list[Decision]:
+    async def _decide(self, requests: Sequence[Request], decisions: list[Decision]) -> None:
+        """Add to `decisions` as they are recorded, so that a later failure loses none."""
+        snapshot, secret = self._keeper.current(), self._store.secret
+        if not secret:
+            raise StoreError("the store could not be opened yet")
+        plans = [plan(snapshot, request, "", secret) for request in for_one_turn(requests)]
+        while len(plans) < len(requests):
+            await give_way()
+            plans += [plan(snapshot, r, "", secret) for r in for_one_turn(requests[len(plans) :])]
+
+        room = DEFAULT.message_bytes - _FIXED_REPLY_BYTES * len(plans)
+        if sum([len(each.decision.arguments) for each in plans]) > room:
+            raise ExhaustedError(_TOO_LARGE)
+        while plans:
+            if decisions:
+                await give_way()
+            count, room = await self._settle(snapshot, plans, room)
+            decisions += [each.decision for each in plans[:count]]
+            del plans[:count]
+
+    async def _settle(self, snapshot: Snapshot, plans: list[Plan], room: int) -> tuple[int, int]:
+        """Finish and record the first plans. Return how many, and the room left in the reply."""
         store = self._store
         async with store.transaction() as tx:
-            snapshot = self._keeper.current()
-            plans = [
-                plan(snapshot, request, decision_id, store.secret)
-                for request, decision_id in zip(
-                    requests, new_ids(tx.now_ms, len(requests)), strict=True
-                )
-            ]
+            self._keeper.current()  # it may have expired or been revoked during the wait
+            for each, decision_id in zip(plans, new_ids(tx.now_ms, len(plans)), strict=True):
+                each.decision.id = decision_id
             actions = [each.action for each in plans if each.action]
             await tx.lock(lock_keys(actions))
             state = await load_state(tx, actions)
-            writes = settle_all(snapshot, plans, state, tx.now_ms, self._settings)
+            writes = settle_all(snapshot, for_one_turn(plans), state, tx.now_ms, self._settings)
+            plans = plans[: len(writes)]
             await bound_backlog(tx, plans, writes, self._settings.max_pending)
-            self._finish_replies(plans)
+            if (room := room - self._finish_replies(plans)) < 0:
+                raise ExhaustedError(_TOO_LARGE)
 
             records = [record_of(each, store.secret) for each in plans]
             first = await audit.append(tx, store.chain, records)
@@ -96,10 +124,10 @@ class Admitter:
             for change in changes:
                 if change.approval and change.approval.state == "pending":
                     listener(change.approval)
-        return [each.decision for each in plans]
+        return len(plans), room
 
-    def _finish_replies(self, plans: list[Plan]) -> None:
-        """Sign the receipts, and refuse a reply that would not fit, while nothing is spent yet."""
+    def _finish_replies(self, plans: list[Plan]) -> int:
+        """Sign the receipts, and return the bytes that the replies take beyond their fixed part."""
         size = 0
         for each in plans:
             request, decision = each.request, each.decision
@@ -108,12 +136,11 @@ class Admitter:
                 lifetime_ms = self._settings.receipt_lifetime_ms
                 decision.receipt = self._signer.receipt(each, each.action, lifetime_ms)
             # The message repeats the violations, and a character takes four bytes at most.
-            size += _FIXED_REPLY_BYTES + len(decision.arguments) + len(decision.receipt)
+            size += len(decision.arguments) + len(decision.receipt)
             size += 8 * len(decision.message)
             if decision.repairs:
                 size += sum(32 + len(mend.pointer.encode()) for mend in decision.repairs)
-        if size > DEFAULT.message_bytes:
-            raise ExhaustedError("the reply would not fit in a message: send smaller batches")
+        return size
 
     def _link_calls(self, plans: list[Plan], writes: list[Writes | None], seq: int) -> list[Writes]:
         """Give each ready call what Hold needs to judge it again."""
@@ -129,7 +156,8 @@ class Admitter:
         return changes
 
 
-def _unavailable(requests: Sequence[Request], message: str) -> list[Decision]:
+def _unavailable(requests: Sequence[Request], cause: str) -> list[Decision]:
+    message = f"No call can be decided: {cause}."
     return [
         Decision(dry_run=request.dry_run, reason=Reason.UNAVAILABLE, message=message)
         for request in requests
