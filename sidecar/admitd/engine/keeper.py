@@ -50,12 +50,18 @@ class Keeper:
         self._retry = self._stopping = False
         self._said: deque[str] = deque(maxlen=2)
         """The latest causes, so that a lasting fault of the keys or the source is told once."""
+        self._key_fault = self._source_fault = False
         self._changed = asyncio.Event()
         self.latest: Snapshot | None = None
         """The last one accepted, even if it has expired since."""
         self.accepted_ms = 0
         self.refusal: Refusal | None = None
         self.on_change: list[Callable[[], None]] = []
+
+    @property
+    def behind(self) -> bool:
+        """Whether the snapshot or the keys that are on offer now cannot be taken."""
+        return self._source_fault or self._key_fault
 
     def current(self) -> Snapshot:
         snapshot = self.latest
@@ -79,27 +85,25 @@ class Keeper:
         self._changed.set()
 
     async def start(self) -> None:
-        """Take the snapshot on offer, or else the stored one."""
-        await self.reload()
-        if self.latest is None and self._folder and self._folder.last_good.exists():
-            refusal = self.refusal
-            await self._offer(self._folder.last_good.read_bytes(), "the stored copy")
-            self.refusal = refusal or self.refusal
+        await self.reload(again=True)
 
     async def reload(self, *, again: bool = False) -> None:
         """Look for new keys and a new snapshot. With `again`, judge an unchanged one too."""
         async with self._turn:
             new_keys = await self._reload_trust()
-            again, self._retry = again or new_keys or self._retry, False
+            afresh = again or new_keys
+            again, self._retry = afresh or self._retry, False
             try:
                 if (data := await asyncio.to_thread(self._source.read, again=again)) is not None:
-                    await self._offer(data, "the snapshot")
+                    self._source_fault = not await self._offer(data, "the snapshot")
             except AdmitdError as error:
-                self._retry = again
+                self._retry, self._source_fault = again, True
                 await self._refuse(str(error))
             # Only now, because a snapshot signed for the new keys may have come with them.
             if new_keys:
                 await self._drop_if_revoked()
+            if afresh and self.latest is None:
+                await self._offer_stored_copy()
 
     async def reset_sequence(self) -> None:
         """Let the next different snapshot in, whatever its sequence."""
@@ -115,8 +119,12 @@ class Keeper:
         try:
             trust = await asyncio.to_thread(self._read_trust)
         except AdmitdError as error:
+            self._key_fault = True
             await self._refuse(f"the trusted keys stay as they were: {error}")
             return False
+        if self._key_fault:
+            self._key_fault = False
+            self._said.clear()
         if trust.keys == self._trust.keys:
             return False
         self._trust = trust
@@ -132,25 +140,40 @@ class Keeper:
             self._swap(None)
             await self._refuse(f"the snapshot in use is no longer trusted: {error}")
 
-    async def _offer(self, data: bytes, what: str) -> None:
+    async def _offer_stored_copy(self) -> None:
+        if self._folder is None or not self._folder.last_good.exists():
+            return
+        first_cause = self.refusal
+        try:
+            data = await asyncio.to_thread(self._folder.last_good.read_bytes)
+        except OSError as error:
+            await self._refuse(f"the stored copy cannot be read: {error.strerror}")
+        else:
+            await self._offer(data, "the stored copy")
+        self.refusal = first_cause or self.refusal
+
+    async def _offer(self, data: bytes, what: str) -> bool:
+        """Tell whether it is served now."""
         try:
             snapshot = await asyncio.to_thread(self._accept, data)
         except SnapshotError as error:
             self._said.clear()
             await self._refuse(f"{what} was refused: {error}")
-            return
+            return False
         except OSError as error:
             self._retry = True
-            await self._refuse(f"{what} cannot be stored: {error}")
-            return
+            # Without the temporary file's name, which would make each try a new cause.
+            await self._refuse(f"{what} cannot be stored in the state folder: {error.strerror}")
+            return False
         self._said.clear()
         if self.latest is not None and self.latest.fence == snapshot.fence:
-            return
+            return True
         self._swap(snapshot)
         self.accepted_ms = self._clock.now_ms()
         fence, tools = snapshot.fence, len(snapshot.registry.tools)
         log.info("snapshot accepted", sequence=fence.sequence, digest=fence.digest, tools=tools)
         await self._record("snapshot_accepted", fence=fence, revision=snapshot.revision)
+        return True
 
     def _accept(self, data: bytes) -> Snapshot:
         """Verify a snapshot, and remember it on disk before it decides anything."""

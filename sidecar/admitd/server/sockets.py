@@ -20,6 +20,7 @@ from admitd.engine.log import log
 from admitd.state.folder import lock_file
 
 _MAX_PATH_BYTES = 103 if sys.platform == "darwin" else 107
+_MAX_SERVERS = 8
 _PINNED = re.compile(r"([^=]+)=(.+?)/((?:user|agent|service):.+)")
 _OPTIONS = (
     ("grpc.max_receive_message_length", DEFAULT.message_bytes),
@@ -90,7 +91,7 @@ class Listener:
         register(server)
         umask = os.umask(0o177)  # so that nobody can connect before the mode is set
         try:
-            server.add_insecure_port(f"unix:{quote(bytes(self._path))}")
+            server.add_insecure_port(f"unix:{quote(bytes(self._path), safe='')}")
         except RuntimeError:
             raise SocketError(f"cannot listen on {self._path}") from None
         finally:
@@ -107,6 +108,9 @@ class Listener:
         found = self._found()
         if found is None or found.st_ino != self._inode:
             self.claim()
+            if len(self._servers) == _MAX_SERVERS:
+                # The first has the runtime's connections. Stopping unlinks the path, so do it now.
+                await self._servers.pop(1).stop(0)
             await self.serve(register)
             log.warning("socket was deleted, and is served again", path=str(self._path))
 

@@ -5,7 +5,7 @@ import binascii
 import gzip
 import io
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -68,10 +68,12 @@ def is_gzipped(data: bytes) -> bool:
 
 
 def open_envelope(data: bytes) -> Envelope:
-    if is_gzipped(data):
-        data = _gunzip(data)
-    if len(data) > DEFAULT.snapshot_bytes:
+    # Measured before it is kept, so that a gzip bomb takes no memory.
+    size = sum(map(len, _unzipped(data))) if is_gzipped(data) else len(data)
+    if size > DEFAULT.snapshot_bytes:
         raise MalformedError(f"it is larger than {DEFAULT.snapshot_bytes // MIB} MiB")
+    if is_gzipped(data):
+        data = b"".join(_unzipped(data))
     try:
         text = data if data.startswith(b'{"') else decode_text(data)
         wire = msgspec.json.decode(text, type=_WireEnvelope)
@@ -85,16 +87,14 @@ def open_envelope(data: bytes) -> Envelope:
     return Envelope(_base64(wire.payload), signatures)
 
 
-def _gunzip(data: bytes) -> bytes:
-    """Stop just past the size limit, however much the data would grow."""
-    output = io.BytesIO()
+def _unzipped(data: bytes) -> Iterator[bytes]:
+    """Yield pieces, and stop just past the size limit, however much the data would grow."""
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-            while output.tell() <= DEFAULT.snapshot_bytes and (chunk := stream.read(MIB)):
-                output.write(chunk)
+            while stream.tell() <= DEFAULT.snapshot_bytes and (piece := stream.read(MIB)):
+                yield piece
     except (OSError, EOFError, zlib.error) as error:
         raise MalformedError(f"its gzip data is damaged: {error}") from None
-    return output.getvalue()
 
 
 def _base64(text: str) -> bytes:

@@ -1,5 +1,6 @@
 """The store's tables. A released step is never edited: a change is a new step."""
 
+import re
 import secrets
 
 from admitd.state.database import Database, StoreError, Transaction
@@ -56,6 +57,9 @@ async def migrate(database: Database) -> bytes:
 
 async def read_meta(tx: Transaction) -> dict[str, str]:
     meta: dict[str, str] = dict(await tx.rows("SELECT name, value FROM meta"))
+    known = f"{meta.get('version')} {meta.get('secret')}"
+    if meta and not re.fullmatch("[0-9]{1,9} [0-9a-f]{64}", known):
+        raise StoreError("the store's table `meta` is damaged: restore it from a backup")
     if int(meta.get("version", 0)) > VERSION:
         raise StoreError(
             f"the store has format {meta['version']}, but this admitd knows only {VERSION}: "
