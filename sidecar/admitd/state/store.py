@@ -17,14 +17,19 @@ class Store:
         """The name of this sidecar's audit chain."""
         self.secret = b""
         """For keyed digests. Known once the store is open."""
+        self._why_closed = "the store could not be opened yet"
 
     async def open(self) -> None:
         """May be tried again: a database can be down when the sidecar starts."""
-        self.secret = self.secret or await migrate(self.database)
+        try:
+            self.secret = self.secret or await migrate(self.database)
+        except StoreError as error:
+            self._why_closed = str(error)
+            raise
 
     def transaction(self) -> AbstractAsyncContextManager[Transaction]:
         if not self.secret:
-            raise StoreError("the store could not be opened yet")
+            raise StoreError(self._why_closed)
         return self.database.transaction()
 
     async def record(self, tx: Transaction, kind: str, **fields: object) -> None:
