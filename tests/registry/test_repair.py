@@ -6,6 +6,7 @@ import pytest
 from admitd.contracts.canonical import canonical
 from admitd.contracts.digests import digest
 from admitd.registry.repair import drop_forced_nulls, repair
+from admitd.registry.schema_walk import MAX_STEPS
 from admitd.registry.schemas import Validator
 from tests.support.bfcl import bfcl_cases
 
@@ -45,7 +46,9 @@ def valid_calls():
     return [call for call in calls if not call[2].violations(call[1])]
 
 
-@pytest.mark.parametrize("kinds", [*({kind} for kind in DAMAGES), set(DAMAGES)], ids=[*DAMAGES, "all"])
+@pytest.mark.parametrize(
+    "kinds", [*({kind} for kind in DAMAGES), set(DAMAGES)], ids=[*DAMAGES, "all"]
+)
 def test_damaged_bfcl_calls_get_their_digests_back(valid_calls, kinds):
     mended = 0
     for schema, arguments, validator in valid_calls:
@@ -81,7 +84,8 @@ def test_damaged_bfcl_calls_get_their_digests_back(valid_calls, kinds):
             {"/a/n": "parsed_number"},
         ),
         (
-            POINT | {"if": {"properties": {"x": {"const": 1}}}, "then": {"properties": {"z": POINT}}},
+            POINT
+            | {"if": {"properties": {"x": {"const": 1}}}, "then": {"properties": {"z": POINT}}},
             {"x": "1", "z": {"x": "2"}},
             {"x": 1, "z": {"x": 2}},
             {"/a/x": "parsed_number", "/a/z/x": "parsed_number"},
@@ -136,6 +140,18 @@ def test_forced_nulls_go_at_any_depth_and_nothing_else_changes():
 def test_forced_nulls_go_where_a_laxer_alternative_would_let_them_pass():
     validator = holding({"anyOf": [POINT, {"properties": {"name": {"type": "string"}}}]})
     assert drop_forced_nulls({"a": {"x": 1, "y": None}}, validator) == {"a": {"x": 1}}
+
+
+def test_a_null_that_an_equally_good_alternative_takes_is_kept():
+    nullable = {"properties": {"x": INTEGER, "y": {"type": "null"}}}
+    sent = {"a": {"x": 1, "y": None}}
+    assert drop_forced_nulls(sent, holding({"anyOf": [POINT, nullable]})) is sent
+
+
+def test_a_long_valid_list_does_not_keep_a_forced_null_beside_it():
+    validator = holding({"properties": {"n": INTEGER, "rows": {"items": {"type": "object"}}}})
+    rows = [{"k": None} for _ in range(MAX_STEPS // 2)]
+    assert drop_forced_nulls({"a": {"rows": rows, "n": None}}, validator) == {"a": {"rows": rows}}
 
 
 def test_recursive_alternatives_are_mended_without_multiplying():

@@ -137,7 +137,9 @@ def test_generated_compositions_refuse_exactly_the_undeclared_key():
 
 def test_a_schema_with_countless_combinations_of_places_still_closes():
     # The subschemas in force depend on the last 14 keys of the path.
-    names = {f"d{i}": lists(**dict.fromkeys("ab", {"$ref": f"#/$defs/d{i + 1}"})) for i in range(14)}
+    names = {
+        f"d{i}": lists(**{key: {"$ref": f"#/$defs/d{i + 1}"} for key in "ab"}) for i in range(14)
+    }
     schema = lists(a={"allOf": [{"$ref": "#"}, {"$ref": "#/$defs/d0"}]}, b={"$ref": "#"})
     validator = Validator(schema | {"$defs": names | {"d14": {}}}, closed=True)
     rng = random.Random(4)

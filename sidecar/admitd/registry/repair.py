@@ -2,13 +2,15 @@
 
 from typing import Any, NamedTuple
 
+import orjson
+
 from admitd.contracts.canonical import NotJsonError, canonical
 from admitd.contracts.errors import Denial
 from admitd.contracts.limits import DEFAULT
 from admitd.contracts.pointers import Path
 from admitd.contracts.strict_json import parse_object, parse_value
 from admitd.contracts.types import JsonObject, Repair
-from admitd.registry.schema_graph import Node
+from admitd.registry.schema_graph import Node, in_place
 from admitd.registry.schema_messages import shown_pointer
 from admitd.registry.schema_walk import TooCostlyError, Walk, has_type, parts_of
 from admitd.registry.schemas import Validator
@@ -55,6 +57,7 @@ class _Mender:
         self._validator = validator
         self._walk = Walk(validator.engine)
         self._parse_strings = parse_strings
+        self._known: dict[tuple[Node, Path, int], tuple[_Mended, Any]] = {}
 
     def run(self, arguments: JsonObject) -> _Mended:
         try:
@@ -68,9 +71,26 @@ class _Mender:
             raise TooCostlyError
 
     def _mend(self, node: Node, value: Any, path: Path) -> _Mended:
-        """Bring the value as near to the node as is safe. What the node accepts is not touched."""
-        if self._walk.accepts(node, value):
+        """Bring the value as near to the node as is safe."""
+        if self._walk.accepts(node, value) and not self._may_hide_forced_null(value):
             return _Mended(value, [])
+        key = (node, path, id(value))
+        if key not in self._known:
+            # Alternatives often share their parts. Holding the value keeps its id from reuse.
+            self._known[key] = self._mend_anew(node, value, path), value
+        return self._known[key][0]
+
+    def _may_hide_forced_null(self, value: Any) -> bool:
+        """An alternative that does not list the property lets its null pass."""
+        if self._parse_strings or not isinstance(value, dict | list):
+            return False
+        if not self._validator.has_rival_objects:
+            return False
+        text = orjson.dumps(value)
+        self._walk.spend(len(text) // 1024)
+        return b":null" in text
+
+    def _mend_anew(self, node: Node, value: Any, path: Path) -> _Mended:
         if node.only_refers:
             return self._mend(node.under("$ref")[0], value, path)
         value, mends = self._parse(node, value, path)
@@ -128,10 +148,16 @@ class _Mender:
         return not self._walk.accepts(own, None)
 
     def _mend_one_of(self, branches: list[Node], value: Any, path: Path) -> _Mended:
-        if any(self._walk.accepts(branch, value) for branch in branches):
+        passes = any(self._walk.accepts(branch, value) for branch in branches)
+        if not branches or (passes and not self._may_hide_forced_null(value)):
             return _Mended(value, [])
         tried = [(branch, self._mend(branch, value, path)) for branch in branches]
-        readings = [mended for branch, mended in tried if self._walk.accepts(branch, mended.value)]
+        passing = [(b, mended) for b, mended in tried if self._walk.accepts(b, mended.value)]
+        if not self._parse_strings:
+            # In strict mode a model sends exactly the properties of the alternative that it means.
+            most = max((_listed(branch, value) for branch, _ in passing), default=0)
+            passing = [(b, mended) for b, mended in passing if _listed(b, value) == most]
+        readings = [mended for _, mended in passing]
         if not readings:
             # Nothing passes, but mending what can be keeps the violations to the real faults.
             meant = self._walk.meant(branches, value)
@@ -147,3 +173,10 @@ class _Mender:
             return has_type(parsed, node.types())
         has_choices = "const" in node.keywords or "enum" in node.keywords
         return has_choices and self._walk.engine.test(node, ("const", "enum"))(parsed)
+
+
+def _listed(node: Node, value: Any) -> int:
+    """Count the value's properties that the node lists."""
+    parts = in_place([node], ("$ref", "allOf"))
+    names = {name for part in parts for name in part.named("properties")}
+    return len(names & value.keys()) if isinstance(value, dict) else 0

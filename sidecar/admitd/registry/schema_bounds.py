@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from admitd.contracts.limits import Limits
 from admitd.registry.schema_graph import Graph, Mistake, Node, in_place
-from admitd.registry.schema_places import lists_properties
+from admitd.registry.schema_places import lists_properties, speaks_of_others
 
 _COMBINED = ("$ref", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas")
 _CONTENTS = ("properties", "patternProperties", "additionalProperties", "unevaluatedProperties")
@@ -22,11 +22,11 @@ def exceeded_bounds(graph: Graph, limits: Limits, *, closed: bool) -> list[Mista
     if limits.schema_nodes is not None and len(graph.nodes) > limits.schema_nodes:
         return [((), f"the strict profile allows {limits.schema_nodes} subschemas in a schema")]
     found = [mistake for node in graph.nodes.values() for mistake in _too_many(node, limits)]
-    needs = _needs(graph.root, closed)
     # One entry for each place in a value: all the subschemas that are sure to judge it.
     level = {frozenset([graph.root])}
     for _ in range(limits.schema_levels):
         for place in level:
+            needs = _needs(graph.root, closed and not _is_left_open(place))
             found += _unbounded(sorted(place, key=_order), needs)
         level = {inner for place in level for inner in _inner_places(place)}
     message = f"the strict profile allows {limits.schema_levels} levels, and so no recursion"
@@ -59,6 +59,19 @@ def _inner_places(place: frozenset[Node]) -> Iterator[frozenset[Node]]:
                     yield frozenset(n.named(keyword).get(key, child) for n in peers)
 
 
+def _is_left_open(place: frozenset[Node]) -> bool:
+    """One subschema that takes any number of other properties undoes closing for its peers."""
+    return any(
+        speaks_of_others(node) and not _bounds_others(node)
+        for node in in_place(list(place), _COMBINED)
+    )
+
+
+def _bounds_others(node: Node) -> bool:
+    others = node.under("additionalProperties", "unevaluatedProperties")
+    return any("maxProperties" in node.keywords or other.written is False for other in others)
+
+
 def _needs(root: Node, closed: bool) -> list[Need]:
     def has(*keywords: str) -> Callable[[Node], bool]:
         return lambda node: any(keyword in node.keywords for keyword in keywords)
@@ -71,16 +84,10 @@ def _needs(root: Node, closed: bool) -> list[Need]:
         return listed or bool(node.under("items", "unevaluatedItems"))
 
     def bounds_keys(node: Node) -> bool:
-        others = node.under("additionalProperties", "unevaluatedProperties")
-        takes_none = node is root and node.keywords.get("properties") == {} and not others
-        if closed and (lists_properties(node) or takes_none):
-            others_bounded = True
-        elif "maxProperties" in node.keywords:
-            return bool(others)
-        else:
-            others_bounded = any(other.written is False for other in others)
+        takes_none = node is root and node.keywords.get("properties") == {}
+        closes = closed and (lists_properties(node) or (takes_none and not speaks_of_others(node)))
         counted = "patternProperties" not in node.edges or "maxProperties" in node.keywords
-        return others_bounded and counted
+        return (closes or _bounds_others(node)) and counted
 
     return [
         ("string", "`maxLength`", has("maxLength")),

@@ -1,5 +1,6 @@
 """Validates values against a tool's schema. docs/schemas.md gives the rules."""
 
+from functools import cached_property
 from typing import Any
 
 from admitd.contracts.limits import DEFAULT
@@ -7,6 +8,7 @@ from admitd.contracts.pointers import Path
 from admitd.contracts.types import JsonObject, Violation
 from admitd.registry.schema_closing import Closing
 from admitd.registry.schema_engine import Engine, SchemaError, patterns_of, read_graph
+from admitd.registry.schema_graph import IN_PLACE, in_place
 from admitd.registry.schema_messages import UNEXPLAINED, explain, unknown_key, violation
 from admitd.registry.schema_patterns import pattern
 from admitd.registry.schema_places import costly_text, root_place
@@ -21,11 +23,20 @@ class Validator:
     """One compiled schema. Raises SchemaError if it cannot be compiled."""
 
     def __init__(self, schema: JsonObject | bool, *, closed: bool) -> None:
-        graph = read_graph(schema)
+        self._graph = graph = read_graph(schema)
         self.engine = Engine(graph)
         self._closing = Closing(graph.root) if closed else None
         costly = any(pattern(source).is_costly for _, source in patterns_of(graph))
         self._metered = root_place(graph.root, with_not=True) if costly else None
+
+    @cached_property
+    def has_rival_objects(self) -> bool:
+        """Whether some object can be of several forms, each with its own properties."""
+        return any(
+            sum(any("properties" in n.edges for n in in_place([b], IN_PLACE)) for b in branches) > 1
+            for node in self._graph.nodes.values()
+            if (branches := node.under("anyOf", "oneOf"))
+        )
 
     def violations(self, value: Any) -> tuple[Violation, ...]:
         """Return what is wrong with a value from `parse_value`: nothing if it is valid."""
