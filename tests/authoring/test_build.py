@@ -63,6 +63,11 @@ def test_a_mounted_configmap_is_read_once(tmp_path):
     assert [file.name for file in source_files([tmp_path], tests=True)] == ["a.test.yaml"]
 
 
+def test_an_empty_file_among_others_is_warned_of(tmp_path):
+    built = build_payload([write(tmp_path, {"tools.json": {"tools": [tool()]}, "rules.yaml": ""})])
+    assert list(map(str, built.warnings)) == [f"{tmp_path}/rules.yaml: the file has nothing in it"]
+
+
 def test_a_lost_file_or_an_empty_folder_fails_the_build(tmp_path):
     assert "found no .yaml" in mistakes_in(tmp_path, {})[0]
     (tmp_path / "rules.yaml").symlink_to("gone")

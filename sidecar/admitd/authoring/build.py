@@ -132,11 +132,16 @@ def _read(sources: Sequence[Path]) -> tuple[Draft, list[Mistake]]:
     empty = True
     for file in source_files(sources):
         try:
-            for document in read_documents(file, draft.mistakes):
-                draft.add(document)
-                empty = False
+            documents = read_documents(file, draft.mistakes)
         except DocumentError as error:
             unreadable.append(error.mistake)
+            continue
+        if not documents:
+            # If it was meant to hold deny rules, nothing else would miss them.
+            draft.warnings.append(Mistake(Place(str(file)), "the file has nothing in it"))
+        for document in documents:
+            draft.add(document)
+            empty = False
     if empty and not unreadable:
         cause = "found no .yaml, .yml or .json file with anything in it"
         unreadable.append(Mistake(Place(", ".join(map(str, sources))), cause))
