@@ -1,6 +1,4 @@
-"""admitd diff, and the inventory that it rests on."""
-
-import csv
+"""admitd diff"""
 
 import pytest
 
@@ -16,11 +14,6 @@ def sides(tmp_path):
 def access(sides, new):
     lines = json_lines("diff", *sides(new))
     return {(c["subject"], c["tool"], c["change"]) for c in lines if c["kind"] == "access"}
-
-
-def approvals(folder, registry, subject):
-    rows = json_lines("inventory", saved(folder, registry), "--subject", subject)
-    return {row["tool"]: row["approval"] for row in rows}
 
 
 def test_order_is_no_change(sides):
@@ -75,27 +68,3 @@ def test_a_servers_text_stays_inside_the_fence(sides):
     before, fenced = text.removesuffix("````\n\n").split("\n````diff\n")
     assert "Approved" in fenced and "Approved" not in before
     assert all(line.startswith("+ ") and line.isprintable() for line in fenced.splitlines())
-
-
-def test_inventory_tells_whether_approval_is_needed(tmp_path):
-    registry = shop()
-    assert approvals(tmp_path, registry, "agent:a") == {
-        **dict.fromkeys(["deploy", "fetch", "run_tests"], "never"),
-        **dict.fromkeys(["note", "refund"], "sometimes"),
-        "mail": "always",
-    }
-    assert approvals(tmp_path, registry, "user:owner")["mail"] == "never"
-    assert approvals(tmp_path, registry, "user:other") == {}
-    entry(registry, "budget")["then"] = "ask"
-    assert approvals(tmp_path, registry, "user:owner")["refund"] == "sometimes"
-    registry["projects"]["shop"] |= {"unattended": True, "unmatched": "deny"}
-    found = approvals(tmp_path, registry, "agent:a")
-    assert (found["fetch"], found["note"], found["refund"]) == ("denied", "denied", "never")
-
-
-def test_a_binding_for_everyone_is_listed_by_kind(tmp_path):
-    registry = shop()
-    registry["projects"]["shop"]["bindings"] = {"*": "worker"}
-    text = admitd("inventory", saved(tmp_path, registry), "--tool", "ma*", "--csv").stdout
-    found = {row["subject"]: row["approval"] for row in csv.DictReader(text.splitlines())}
-    assert found == {"agent:*": "always", "service:*": "never", "user:*": "never"}

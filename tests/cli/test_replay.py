@@ -1,16 +1,12 @@
-"""admitd replay and inventory, on logs that a real engine wrote."""
+"""admitd replay, on logs that a real engine wrote."""
 
-import asyncio
-import csv
-import json
 import os
 import pty
 import random
 import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -18,65 +14,10 @@ import pytest
 from admitd.admission.results import Report
 from admitd.admission.stored import Suspension
 from admitd.contracts.errors import AdmitdError
-from admitd.contracts.types import Caller, Fence, Pin, Request
-from admitd.engine.actors import Actor
-from admitd.state.folder import StateFolder
-from tests.benchmarks.replay import engine_in
+from admitd.contracts.types import Fence, Pin
+from tests.support.audit_logs import OWNER, Log, json_lines_of_export, who
 from tests.support.authoring import admitd
-from tests.support.policy_tools import entry, json_lines, rule, saved, shop
-
-OWNER = Actor("user:owner")
-
-
-def who(session="s", subject="agent:a", **more):
-    return Caller("shop", subject, session, **more)
-
-
-class Agent:
-    def __init__(self, engine):
-        self.engine, self.ids = engine, {}
-
-    async def call(self, name, tool, arguments=None, caller=None, **more):
-        text = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
-        request = Request(caller or who(), tool, arguments=text, **more)
-        [decision] = await self.engine.admitter.admit([request])
-        self.ids.setdefault(decision.id, name)
-        return decision
-
-    async def answer(self, decision, approve):
-        await self.engine.approvals.decide(OWNER, decision.approval_id, approve, "")
-
-
-class Log:
-    def __init__(self, folder, script, registry=None):
-        self.folder, self.state = folder, folder / "state"
-
-        async def write():
-            async with engine_in(folder, registry or shop()) as engine:
-                agent = Agent(engine)
-                await script(agent)
-                return agent.ids
-
-        self.names = asyncio.run(write())
-
-    def words(self, candidate, command="replay"):
-        return command, saved(self.folder / "candidate", candidate), "--state", self.state
-
-    def replay(self, candidate, *flags):
-        found = json_lines(*self.words(candidate), *flags)
-        return {self.names[f["id"]]: f.get("unjudged") or f["after"]["outcome"] for f in found}
-
-    def sql(self, statement, *parameters):
-        with closing(sqlite3.connect(StateFolder(self.state).database)) as database, database:
-            database.execute(statement, parameters)
-
-    def seq_of(self, name):
-        records = json_lines_of_export(self.state)
-        return next(each["seq"] for each in records if self.names.get(each["id"]) == name)
-
-
-def json_lines_of_export(state):
-    return map(json.loads, admitd("audit", "export", "--state", state).stdout.splitlines())
+from tests.support.policy_tools import entry, rule, shop
 
 
 async def a_day(agent):
@@ -222,19 +163,23 @@ def test_a_terminal_gets_a_progress_bar(log):
     command = [sys.executable, "-m", "admitd", *log.words(shop()), "--json"]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, check=True)
     os.close(theirs)
-    with open(ours, "rb", buffering=0) as terminal:
+    with os.fdopen(ours, "rb", buffering=0) as terminal:
         assert b"Replaying" in terminal.read(4096)
     assert result.stdout == b""
 
 
-def test_inventory_lists_unused_and_unknown_tools(log):
-    words = log.words(shop(), "inventory")
-    rows = list(csv.DictReader(admitd(*words, "--csv").stdout.splitlines()))
-    assert [row["tool"] for row in rows if row["kind"] == "unused"] == ["mail", "wipe"]
-    [unknown] = [row for row in rows if row["kind"] == "unknown"]
-    assert (unknown["tool"], unknown["calls"]) == ("'=cmd|' /C calc'!A0", "1")
-    assert json_lines(*words)[-1]["tool"] == "=cmd|' /C calc'!A0"
-    assert "Never used:" in admitd(*words).stdout
+def test_a_full_queue_of_approvals_is_not_up_to_the_registry(tmp_path):
+    async def flood(agent):
+        for n in count():
+            if (await agent.call(n, "mail", {"to": str(n)})).outcome == "DENIED":
+                return
+
+    log = Log(tmp_path, flood)
+    assert "Would change: 0." in (printed := admitd(*log.words(shop())).stdout)
+    assert "Not up to the registry: 1." in printed
+    allowing = shop()
+    allowing["rules"].append(rule("mails", "mail", "allow"))
+    assert log.replay(allowing) == dict.fromkeys(log.names.values(), "READY")
 
 
 def traffic(seed, answers):

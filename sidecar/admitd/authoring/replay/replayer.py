@@ -100,6 +100,9 @@ class _Replayer:
                 return "unknown_spending", None
 
         decision = planned.decision
+        queue_was_full = record.reason is Reason.LIMIT and not record.rule_id
+        if queue_was_full and decision.outcome is Outcome.APPROVAL_REQUIRED:
+            return "unaffected", None  # it would meet the sidecar's --max-pending again
         if writes and writes.call and not record.dry_run:
             self._write(writes)
             if record.approval_id and record.outcome is not Outcome.READY:
