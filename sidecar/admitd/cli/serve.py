@@ -75,6 +75,11 @@ def _duration(flag: str, default: str, text: str) -> Callable[[Any], Any]:
 @_duration("--receipt-lifetime", "60s", "How long a receipt is valid.")
 @_duration("--pending-lifetime", "1h", "How long a request waits for an approver.")
 @_duration("--granted-lifetime", "15m", "How long an approver's answer stands.")
+@_option(
+    "--max-pending",
+    type=click.IntRange(1),
+    help="Requests of one session that may wait for an approver. By default 2000.",
+)
 @_duration("--session-lifetime", "30d", "How long an idle session keeps its history.")
 @_duration("--max-wait", "5m", "How long a call waits for its lease.")
 @_duration("--lease-grace", "2s", "How long a lease outlasts the tool's timeout.")

@@ -1,6 +1,7 @@
 """The parts of a running sidecar, and the chores that keep them in order."""
 
 import asyncio
+import dataclasses
 import socket
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,7 @@ from admitd.engine.log import log
 from admitd.engine.peers import Peers
 from admitd.engine.sealing import Sealer
 from admitd.engine.signer import Signer
+from admitd.engine.timekeeper import Timekeeper
 from admitd.state import audit, fleet, retention
 from admitd.state.clock import Clock
 from admitd.state.database import StoreError
@@ -48,7 +50,7 @@ class Engine:
         embedder: "Embedder | None" = None,
     ) -> None:
         self.keeper, self.store = keeper, store
-        self._clock, self._folder, self._keep = clock, folder, keep
+        self._clock, self._time, self._keep = clock, Timekeeper(clock), keep
         self._signer, sealer = Signer(receipt_key), Sealer(folder.sealing_key())
         self.admitter = Admitter(keeper, store, settings, self._signer, sealer)
         self.approvals = Approvals(keeper, store, settings)
@@ -60,6 +62,7 @@ class Engine:
         self._checkpoint = audit.Head()
 
     async def start(self) -> None:
+        await attempt(self._time.tend)
         try:
             await self.store.open()
         except StoreError as error:
@@ -114,7 +117,7 @@ class Engine:
             tasks.create_task(every(0.5, Peers(self.store, self.calls.leases).follow))
             tasks.create_task(every(5, self._sweep))
             tasks.create_task(every(15, self._report))
-            tasks.create_task(every(60, self._save_clock))
+            tasks.create_task(every(0.5, self._time.tend))
             tasks.create_task(every(300, self._log_checkpoint))
             tasks.create_task(every(3600, self._drop_abandoned_chains))
 
@@ -125,7 +128,7 @@ class Engine:
         self.calls.leases.end_everything(UnavailableError("the sidecar is stopping"))
 
     async def close(self) -> None:
-        for chore in (self._save_clock, self._log_checkpoint):
+        for chore in (self._time.save, self._log_checkpoint):
             await attempt(chore)
         self.catalogs.close()
         await self.store.database.close()
@@ -136,7 +139,7 @@ class Engine:
         if expired and not self._expiry_noted:
             log.error("snapshot expired", cause=self.problem())
             self.calls.leases.stir_waiters()
-            await attempt(self._save_clock)
+            await attempt(self._time.save)
         self._expiry_noted = expired
         try:
             await self.store.open()
@@ -159,8 +162,13 @@ class Engine:
         more = True
         while more:
             async with self.store.transaction() as tx:
-                more = await retention.sweep(tx, sessions=not self._clock.jumped_lately())
-                more |= await retention.prune(tx, self.store.chain, self._keep)
+                doubt_ms, chain = self._clock.doubt_ms(), self.store.chain
+                keep = dataclasses.replace(self._keep, max_age_ms=self._keep.max_age_ms + doubt_ms)
+                more = await retention.prune(tx, chain, keep)
+                # One sidecar sweeps for its whole fleet, and only what a wrong clock has not aged.
+                if not self.store.database.shared or await fleet.is_first(tx, chain, _FLEET_MS):
+                    tx.now_ms -= doubt_ms
+                    more |= await retention.sweep(tx, sessions=True)
             await asyncio.sleep(0.001)
 
     async def _drop_abandoned_chains(self) -> None:
@@ -171,11 +179,6 @@ class Engine:
                     tx, self.store.chain, self._keep, after
                 )
             await asyncio.sleep(0.001)
-
-    async def _save_clock(self) -> None:
-        if self._clock.is_host_behind():
-            log.warning("the host's clock is behind the latest time seen, and is not followed")
-        await asyncio.to_thread(self._folder.write_clock, self._clock.now_ms())
 
     async def _log_checkpoint(self) -> None:
         """Whoever collects the logs then holds proof of how long the chain was."""

@@ -12,7 +12,6 @@ from admitd.contracts.limits import MIB
 from admitd.engine import web
 from admitd.engine.sources import SourceError, read_text
 
-
 _REDIRECTS = 5
 _PATIENCE_SECONDS = 3
 """How long a start or a change of keys waits for the server."""
@@ -42,7 +41,7 @@ class HttpsSource:
         self._news = threading.Condition()
         self._data: bytes | None = None
         self._etag = self._problem = ""
-        self._unread = self._asked_again = False
+        self._unread = self._asked_again = self._closed = False
         self._tried_at = -1.0
 
     def read(self, *, again: bool) -> bytes | None:
@@ -58,19 +57,23 @@ class HttpsSource:
                 raise SourceError(f"{self._origin} gave no snapshot: {self._problem}")
             return None
 
+    def close(self) -> None:
+        self._closed = True
+        self._hurry.set()
+
     def _fetch_now(self) -> None:
         now = time.monotonic()
-        self._hurry.set()
         if self._thread.ident is None:
             self._thread.start()
+        else:
+            self._hurry.set()
         self._news.wait_for(lambda: self._tried_at >= now, _PATIENCE_SECONDS)
         if self._tried_at < 0:
             self._problem = "the server has not answered yet"
 
     def _poll(self) -> None:
         interval, failures = self._how.snapshot_interval_ms / 1000, 0
-        while True:
-            self._hurry.clear()
+        while not self._closed:
             began, data, problem = time.monotonic(), self._data, ""
             try:
                 data = self._fetch(began + self._how.snapshot_timeout_ms / 1000)
@@ -85,6 +88,7 @@ class HttpsSource:
                 self._data, self._problem, self._tried_at = data, problem, began
                 self._news.notify_all()
             self._hurry.wait(pause)
+            self._hurry.clear()
 
     def _fetch(self, deadline: float) -> bytes:
         url, tls, credentials = self._url, self._tls(), self._authorization()

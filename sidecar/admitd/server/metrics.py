@@ -97,7 +97,7 @@ class Metrics(Collector):
             (
                 "snapshot_current",
                 "0 if the one on offer is refused or out of reach.",
-                not engine.keeper._said,
+                not engine.keeper.behind,
             ),
             ("approval_waiters", "Calls that wait for an approver.", engine.approvals.waiting),
             ("leases_held", "Calls that hold a lease.", held),
