@@ -1,17 +1,13 @@
 """admitd import"""
 
-import asyncio
 import difflib
 import json
-import logging
 import os
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import click
 
@@ -21,6 +17,7 @@ from admitd.authoring.importing.merge import ABSENT, Difference
 from admitd.authoring.importing.registry_file import ToolsFile
 from admitd.authoring.importing.tool_lists import Listing, read_tool_list
 from admitd.authoring.output import write_output
+from admitd.cli._servers import WithProgram, header_option, named_server
 from admitd.contracts.display import visible
 from admitd.contracts.durations import parse_duration_ms
 from admitd.contracts.errors import AdmitdError
@@ -30,20 +27,9 @@ _OUTCOMES = {
     "edited": " (NOT applied: your edit is kept)",
     "looser": " (NOT applied: it trusts the tool more, so make this change yourself)",
 }
-_LOG_TAIL_BYTES = 2000
 
 
-class _Command(click.Command):
-    """Keeps what follows `--` apart, so that a one-word command is not taken for a file."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        cut = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:cut])
-        ctx.params["program"] = tuple(args[cut + 1 :])
-        return rest
-
-
-@click.command("import", cls=_Command)
+@click.command("import", cls=WithProgram)
 @click.argument("source", metavar="[FILE | URL | -- COMMAND...]", required=False)
 @click.option(
     "-o",
@@ -56,7 +42,7 @@ class _Command(click.Command):
 @click.option("--server", metavar="NAME", help="The server's name in the file. Default: its own.")
 @click.option("--prune", is_flag=True, help="Delete the tools that the server no longer has.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the server has changed.")
-@click.option("--header", "headers", multiple=True, metavar="'NAME: VALUE'", help="For a URL.")
+@header_option
 @click.option("--env", multiple=True, metavar="NAME[=VALUE]", help="A variable for the command.")
 @click.option("--timeout", default="60s", show_default=True, help="For a live server, in all.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON line for each tool.")
@@ -124,35 +110,11 @@ def command(
 def _ask_server(
     url: str, program: tuple[str, ...], headers: tuple[str, ...], env: tuple[str, ...], timeout: str
 ) -> Listing:
-    from admitd.authoring.importing.mcp_servers import Server, ServerError, fetch_listing
+    from admitd.authoring.importing.mcp_servers import fetch_listing
 
-    server = Server(program, dict(map(_variable, env)), url, dict(map(_header, headers)))
-    if url and not _has_host(url):
-        raise click.UsageError("the URL has no valid host")
+    server = named_server(url, program, headers, dict(map(_variable, env)))
     seconds = parse_duration_ms(f"{timeout}s" if timeout.isdecimal() else timeout) / 1000
-    # The SDK logs tracebacks of what it also raises, and a server's log is untrusted text.
-    logging.getLogger().addHandler(logging.NullHandler())
-    with tempfile.TemporaryFile("w+") as log:
-        try:
-            return asyncio.run(fetch_listing(server, seconds, log))
-        except ServerError as error:
-            size = os.fstat(log.fileno()).st_size
-            tail = os.pread(log.fileno(), _LOG_TAIL_BYTES, max(0, size - _LOG_TAIL_BYTES))
-            lines = "".join(f"\n  | {line}" for line in tail.decode(errors="replace").splitlines())
-            raise AdmitdError(f"{error}{lines and '. Its log ends:'}{lines}") from None
-
-
-def _has_host(url: str) -> bool:
-    try:
-        return bool(urlsplit(url).hostname)
-    except ValueError:
-        return False
-
-
-def _header(text: str) -> tuple[str, str]:
-    if not (found := re.fullmatch(r"([A-Za-z0-9_-]+): *([ -~]*?) *", text)):
-        raise click.UsageError("--header takes 'Name: value', in printable ASCII")
-    return found[1], found[2]
+    return fetch_listing(server, seconds)
 
 
 def _variable(text: str) -> tuple[str, str]:

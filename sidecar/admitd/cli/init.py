@@ -5,23 +5,82 @@ from pathlib import Path
 
 import click
 
-from admitd.authoring.starters import write_starter
+from admitd.authoring.output import write_output
+from admitd.authoring.starters import STARTERS, write_starter
+from admitd.contracts.display import visible
+from admitd.contracts.errors import AdmitdError
 
 
 @click.command("init")
 @click.argument("folder", default="registry", type=click.Path(file_okay=False, path_type=Path))
-def command(folder: Path) -> None:
-    """Write a small working registry to FOLDER (default: registry).
+@click.option("--template", type=click.Choice(list(STARTERS)), help="Default: basic.")
+@click.option(
+    "--from-mcp-config",
+    "config",
+    type=Path,
+    metavar="FILE",
+    help="Import the servers of an MCP client's config, and print the config that guards them.",
+)
+def command(folder: Path, template: str | None, config: Path | None) -> None:
+    """Write a working registry to FOLDER (default: registry).
 
     It never overwrites a file.
 
     \b
-    Example:
-      admitd init registry
+    Examples:
+      admitd init registry --template coding-agent
+      admitd init --from-mcp-config .mcp.json > guarded.json
     """
-    for path in write_starter("basic", folder):
+    if config and template:
+        raise click.UsageError("give --template or --from-mcp-config, not both")
+    if config:
+        _guard(config, folder)
+        return
+    template = template or "basic"
+    for path in write_starter(template, folder):
         click.echo(f"Wrote {path}")
     name = shlex.quote(str(folder))
-    click.echo(f"\nTry it:   admitd serve --dev {name} --socket admitd.sock")
+    click.echo(f"\nTry it:   {STARTERS[template].format(folder=name)}")
     click.echo("Sign it:  admitd keygen release")
     click.echo(f"          admitd build {name} --key release.key -o snapshot.json")
+
+
+def _guard(path: Path, folder: Path) -> None:
+    """Standard output gets only the config."""
+    from admitd.authoring.importing import guarding
+    from admitd.authoring.importing.client_config import ClientConfig
+    from admitd.integrations.mcp.embedded import Places
+
+    config = ClientConfig(path)
+    if folder.exists() and any(not each.name.startswith(".") for each in folder.iterdir()):
+        raise AdmitdError(f"nothing was written, since {folder} is not empty: name another folder")
+    servers = guarding.import_servers(config)
+    for server in servers:
+        for warning in server.warnings:
+            _say(f"warning: {server.entry.name}: {warning}")
+    if not any(server.text for server in servers):
+        raise AdmitdError("nothing was written, since no server could be imported")
+    for file, data in guarding.registry_files(servers).items():
+        write_output(folder / file, data)
+
+    places = Places.of(folder)
+    for server in servers:
+        guarding.put_behind(server, places.registry, places.state)
+        name, file = server.entry.name, folder / server.file
+        if server.text:
+            _say(f"Wrote {file}: {server.count} tools of {name}")
+        else:
+            again = shlex.join(["admitd", "import", "--server", name, "-o", str(file)])
+            _say(f"{name} has NO TOOLS behind the proxy until you run: {again} ...")
+    click.echo(config.text(), nl=False)
+    admin = shlex.quote(str(places.admin_socket))
+    _say(
+        f"\nPut the printed config in place of {path}, and restart the client. Then tools that\n"
+        f"say they only read will run, and the others will need approval. Review {folder}.\n"
+        "If your client cannot ask you, approve with:\n"
+        f"  admitd approvals approve ID --as {guarding.OWNER} --admin-socket {admin}"
+    )
+
+
+def _say(text: str) -> None:
+    click.echo(visible(text, keep="\n"), err=True)

@@ -27,7 +27,7 @@ def source_digest(tool: JsonObject) -> str:
     """Digest an MCP tool, the same however an SDK writes its nulls, defaults and extra fields."""
     said = {key: tool.get(key) or None for key in ("name", "description", "outputSchema")}
     said |= {"inputSchema": tool.get("inputSchema"), "annotations": _hints(tool)}
-    return digest(canonical(whole_text(_without_nulls(said))))
+    return digest(canonical(whole_text(without_nulls(said))))
 
 
 def tool_entry(tool: JsonObject, name: str, server: str) -> JsonObject:
@@ -74,10 +74,10 @@ def _hints(tool: JsonObject) -> dict[str, bool]:
     }
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_nulls(child) for key, child in value.items() if child is not None}
-    return [_without_nulls(child) for child in value] if isinstance(value, list) else value
+        return {key: without_nulls(child) for key, child in value.items() if child is not None}
+    return [without_nulls(child) for child in value] if isinstance(value, list) else value
 
 
 def whole_text(value: Any) -> Any:

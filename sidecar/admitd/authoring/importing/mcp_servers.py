@@ -1,6 +1,10 @@
 """Connects to MCP servers through the official SDK, which is the extra `mcp`."""
 
+import asyncio
+import logging
+import os
 import sys
+import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -29,6 +33,9 @@ except ImportError:
 
 _AS_SENT = "admitd/tools-as-sent"
 _MAX_EMPTY_PAGES = 100
+_LOG_TAIL_BYTES = 2000
+# How a server that has only the older SSE transport answers a POST.
+_NOT_STREAMABLE = (400, 404, 405)
 
 
 class ServerError(AdmitdError):
@@ -44,10 +51,24 @@ class Server:
     """Added to the few variables, such as PATH and HOME, that the command inherits."""
     url: str = field(default="", repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    cwd: str | None = None
 
     def __str__(self) -> str:
         """Name the server without the arguments, path or user, any of which may hold a secret."""
         return self.command[0] if self.command else urlsplit(self.url).netloc.rpartition("@")[2]
+
+
+def shared_environment() -> dict[str, str]:
+    """Return what a server would have inherited from its client: all but admitd's variables."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("ADMITD_")}
+
+
+def has_host(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and bool(parts.hostname)
 
 
 @asynccontextmanager
@@ -61,26 +82,37 @@ async def connect(
         if response.request.method == "POST":
             refusals[:] = [response.status_code] if response.status_code >= 300 else []
 
-    async with AsyncExitStack() as stack:
-        if server.command:
-            program, *args = server.command
-            parameters = StdioServerParameters(command=program, args=args, env=dict(server.env))
-            transport: Any = stdio_client(parameters, errlog or sys.stderr)
-        elif urlsplit(server.url).path.rstrip("/").endswith("/sse"):
-            transport = sse_client(server.url, dict(server.headers))
-        else:
+    async def enter(transport: Any) -> Client:
+        client = Client(transport, middleware=[_keep_tools_as_sent], **options)
+        return await stack.enter_async_context(client)
+
+    async def over_http() -> Client:
+        if not urlsplit(server.url).path.rstrip("/").endswith("/sse"):
             http = httpx2.AsyncClient(
                 headers=server.headers,
                 timeout=httpx2.Timeout(30, read=None),
                 event_hooks={"response": [note_status]},
             )
             await stack.enter_async_context(http)
-            transport = streamable_http_client(server.url, http_client=http)
+            try:
+                return await enter(streamable_http_client(server.url, http_client=http))
+            except Exception:
+                if not refusals or refusals[0] not in _NOT_STREAMABLE:
+                    raise
+        return await enter(sse_client(server.url, dict(server.headers)))
+
+    async with AsyncExitStack() as stack:
         try:
-            client = Client(transport, middleware=[_keep_tools_as_sent], **options)
-            await stack.enter_async_context(client)
+            if server.command:
+                program, *args = server.command
+                parameters = StdioServerParameters(
+                    command=program, args=args, env=dict(server.env), cwd=server.cwd
+                )
+                client = await enter(stdio_client(parameters, errlog or sys.stderr))
+            else:
+                client = await over_http()
         except Exception as error:
-            cause = f"it answered with HTTP status {refusals[0]}" if refusals else _cause(error)
+            cause = f"it answered with HTTP status {refusals[0]}" if refusals else cause_of(error)
             raise ServerError(f"cannot connect to {server}: {cause}") from None
         yield client
 
@@ -110,8 +142,21 @@ async def list_tools(client: Client, warnings: list[str] | None = None) -> list[
             raise ServerError(f"its list of tools does not end: gave up after {len(tools)} tools")
 
 
-async def fetch_listing(server: Server, timeout: float, errlog: TextIO | None = None) -> Listing:
+def fetch_listing(server: Server, timeout: float) -> Listing:
     """Connect, list every tool and disconnect, all within `timeout` seconds."""
+    # The SDK logs tracebacks of what it also raises, and a server's log is untrusted text.
+    logging.getLogger().addHandler(logging.NullHandler())
+    with tempfile.TemporaryFile("w+") as log:
+        try:
+            return asyncio.run(_fetch_listing(server, timeout, log))
+        except ServerError as error:
+            size = os.fstat(log.fileno()).st_size
+            tail = os.pread(log.fileno(), _LOG_TAIL_BYTES, max(0, size - _LOG_TAIL_BYTES))
+            lines = "".join(f"\n  | {line}" for line in tail.decode(errors="replace").splitlines())
+            raise ServerError(f"{error}{lines and '. Its log ends:'}{lines}") from None
+
+
+async def _fetch_listing(server: Server, timeout: float, errlog: TextIO) -> Listing:
     warnings: list[str] = []
     try:
         with anyio.fail_after(timeout):
@@ -123,7 +168,7 @@ async def fetch_listing(server: Server, timeout: float, errlog: TextIO | None = 
     except ServerError:
         raise
     except Exception as error:  # The SDK passes on whatever its transports raise, often in groups.
-        raise ServerError(f"cannot list the tools of {server}: {_cause(error)}") from None
+        raise ServerError(f"cannot list the tools of {server}: {cause_of(error)}") from None
     listing = Listing(name or str(server).rpartition("/")[2], warnings=warnings)
     for tool in tools:
         listing.add(tool, str(server))
@@ -147,11 +192,12 @@ async def _keep_tools_as_sent(message: Any, call_next: Any) -> Any:
     return result | {"tools": list(filter(accepted, tools)), "_meta": {_AS_SENT: tools}}
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
+    """Say in a line what went wrong inside the SDK."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, ConnectionClosedError):
-        return _cause(error.__cause__) if error.__cause__ else "it closed the connection"
+        return cause_of(error.__cause__) if error.__cause__ else "it closed the connection"
     if isinstance(error, MCPError):
         return f"it answered with error {error.code}: {error.message[:300]}"
     if isinstance(error, httpx2.HTTPStatusError):
