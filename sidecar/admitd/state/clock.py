@@ -27,13 +27,11 @@ def _monotonic_ms() -> int:
 class Clock:
     """Follows the host's clock. While that is behind, counts on from the latest time seen."""
 
-    def __init__(self, path: Path | int | None = None) -> None:
+    def __init__(self, path: Path | None = None) -> None:
         """`path` is the file that carries the time from one run to the next."""
-        self._path = path if isinstance(path, Path) else None
+        self._path = path
         self._lock = threading.Lock()
-        mark = _read_mark(self._path) if self._path and self._path.exists() else None
-        if isinstance(path, int) and path:
-            mark = path, 0, 0
+        mark = _read_mark(path) if path and path.exists() else None
         self._saved_ms = mark[0] if mark else None
         latest_ms, self._doubt_ms, self._settles_ms = mark or (wall_ms(), 0, 0)
         self._offset = latest_ms - _monotonic_ms()
@@ -47,16 +45,17 @@ class Clock:
         self.now_ms()
         return self._doubt_ms
 
-    def jumped_lately(self) -> bool:
-        return self.doubt_ms() > 0
-
     def is_host_behind(self) -> bool:
         return self.now_ms() - wall_ms() > _MINUTE_MS
 
     def reset(self) -> None:
+        """Go back to the host's time. What the host still claims of a jump stays in doubt."""
         with self._lock:
-            self._offset = wall_ms() - _monotonic_ms()
-            self._doubt_ms = self._settles_ms = 0
+            wall = wall_ms()
+            back_ms = max(_monotonic_ms() + self._offset - wall, 0)
+            self._offset -= back_ms
+            self._doubt_ms = max(self._doubt_ms - back_ms, 0)
+            self._settles_ms = min(self._settles_ms, wall + _DAY_MS)
 
     def is_save_due(self) -> bool:
         return self._saved_ms is None or abs(self.now_ms() - self._saved_ms) >= _MINUTE_MS
