@@ -42,19 +42,26 @@ class Activity:
         self._latest: dict[Outcome, deque[JsonObject]] = {o: deque(maxlen=_KEPT) for o in Outcome}
         self._ticks: Counter[tuple[int, Outcome]] = Counter()
         self._whole_since = 0.0
+        self.unreadable = 0
+        """Records that are damaged, or of a later release."""
 
     def add(self, lines: Iterable[str], *, first: bool) -> None:
         """Take exported records. The `first` ones begin somewhere in each chain."""
         chains: set[str] = set()
         with self._lock:
             for line in lines:
-                header = _parse_header(line)
+                try:
+                    header = _parse_header(line)
+                    record = parse_record(line) if header.kind == "decision" else None
+                except msgspec.DecodeError:
+                    self.unreadable += 1
+                    continue
                 at = header.time.timestamp()
                 if first and header.chain not in chains and header.seq > 1:
                     self._whole_since = max(self._whole_since, at)
                 chains.add(header.chain)
-                if header.kind == "decision":
-                    self._add(parse_record(line), header, at)
+                if record:
+                    self._add(record, header, at)
 
     def forget(self, now: float) -> None:
         with self._lock:

@@ -11,22 +11,24 @@ from typing import Any
 
 from admitd.contracts.canonical import canonical
 from admitd.contracts.display import visible
-from admitd.contracts.pointers import pointer
+from admitd.contracts.pointers import parse_selector
 from admitd.contracts.types import JsonObject
 
 Piece = tuple[str, str]
 """A kind, and its text. After the kind `line`, a new line begins with that text."""
 
+_Place = tuple[str, ...]
+_SPACES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _PIECES = 20_000
 """More would stall a browser. What has more is shown as plain JSON, still whole."""
 
 
 def lay_out(object_json: str, masked: Collection[str] = ()) -> list[JsonObject]:
     """Return a `name`, a `note` and `pieces` for each member of a canonical object."""
-    fields, room, places = [], _PIECES, frozenset(masked)
+    fields, room, places = [], _PIECES, frozenset(map(parse_selector, masked))
     for name, value in json.loads(object_json).items():
-        place = pointer([name])
-        pieces = list(islice(_value(value, place, places, 0), room + 1))
+        place = (name,)
+        pieces = list(islice(_value(value, place, places), room + 1))
         room -= len(pieces) + 1
         if room < 0:
             note = "Too intricate to lay out, so shown whole as JSON"
@@ -53,7 +55,7 @@ def _note(value: Any) -> str:
     return ", ".join(notes)
 
 
-def _value(value: Any, place: str, masked: frozenset[str], depth: int) -> Iterator[Piece]:
+def _value(value: Any, place: _Place, masked: frozenset[_Place]) -> Iterator[Piece]:
     if place in masked:
         yield "masked", "masked"
     elif isinstance(value, str):
@@ -62,11 +64,11 @@ def _value(value: Any, place: str, masked: frozenset[str], depth: int) -> Iterat
         named = isinstance(value, dict)
         yield "mark", "{" if named else "["
         for key, child in value.items() if isinstance(value, dict) else enumerate(value):
-            yield "line", "  " * (depth + 1)
+            yield "line", "  " * len(place)
             if named:
                 yield "key", f"{_key(str(key))}: "
-            yield from _value(child, place + pointer([key]) if masked else "", masked, depth + 1)
-        yield "line", "  " * depth
+            yield from _value(child, (*place, str(key)), masked)
+        yield "line", "  " * (len(place) - 1)
         yield "mark", "}" if named else "]"
     else:
         yield "literal", canonical(value).decode()
@@ -75,17 +77,19 @@ def _value(value: Any, place: str, masked: frozenset[str], depth: int) -> Iterat
 def _string(text: str) -> Iterator[Piece]:
     yield "mark", '"'
     for kind, run in groupby(text, _kind):
-        if kind == "newline":
-            for _ in run:
-                yield from (("newline", "\\n"), ("line", ""))
-        else:
+        if kind != "space":
             yield kind, visible("".join(run))
+            continue
+        for char in run:
+            yield kind, _SPACES[char]
+            if char == "\n":
+                yield "line", ""
     yield "mark", '"'
 
 
 def _kind(char: str) -> str:
-    if char == "\n":
-        return "newline"
+    if char in _SPACES:
+        return "space"
     if visible(char) != char:
         return "hidden"
     # Each such word reads from the right, but must not change places with its neighbours.

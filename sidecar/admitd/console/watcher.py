@@ -57,7 +57,10 @@ class Watcher:
         admin = self._admin
         status = admin.call(admin.stub.GetStatus, pb.GetStatusRequest())
         pending = list(map(_summary, islice(admin.approvals(self._project), _PENDING + 1)))
-        behind = self._follow()
+        try:
+            lag = self._follow()
+        except ClientError as error:  # approvals can be decided without the log's past
+            lag = f"the audit log cannot be read: {error}"
         self.activity.forget(time.time())
         self._state: JsonObject = {
             "registry": status.sidecar.registry,
@@ -67,20 +70,23 @@ class Watcher:
             "problem": status.problem or status.store_problem,
             "pending": pending[:_PENDING],
             "more_pending": len(pending) > _PENDING,
-            "behind": behind,
+            "lag": lag,
         }
         self._down, self._seen = "", time.monotonic()
 
-    def _follow(self) -> bool:
-        """Read on in the audit log, and tell whether it grows faster than that."""
+    def _follow(self) -> str:
+        """Read on in the audit log, and tell why decisions are missing, if any are."""
         for _ in range(_PAGES):
             request = pb.ReadAuditRequest(cursor=self._cursor, limit=_PAGE)
             page = self._admin.call(self._admin.stub.ReadAudit, request)
             self.activity.add(page.records_json, first=not self._cursor)
             if page.cursor == self._cursor:
-                return False
+                break
             self._cursor = page.cursor
-        return len(page.records_json) >= _PAGE
+        if len(page.records_json) >= _PAGE:
+            return "the audit log grows faster than the console reads it"
+        unreadable = self.activity.unreadable
+        return f"{unreadable:,} audit record(s) cannot be read" if unreadable else ""
 
 
 def _summary(approval: Approval) -> JsonObject:

@@ -44,7 +44,7 @@ function row(decision) {
     el("span", badge(outcome, OUTCOMES[outcome])),
     el("strong", decision.tool),
     el("span", decision.subject),
-    el("span", cause && el("code", cause), " ", el("span.note", why)),
+    el("span", cause && el("code", cause), " ", el("span.note", why || decision.arguments_json)),
   );
   const details = fields({
     Decision: decision.id,

@@ -27,11 +27,11 @@ async function refresh() {
     lock(false);
     if (state.actor) byId("actor").value = state.actor;
     byId("actor").readOnly = Boolean(state.actor);
-    showStatus(...describe(state));
     drawChart(state.counts);
     refreshQueue(state);
     if (view === "decisions") await refreshDecisions();
     if (view === "inventory" && !state.down) await refreshInventory();
+    showStatus(...describe(state));
   } catch (error) {
     if (error.status === 401) lock(true);
     showStatus("bad", error.message);
@@ -43,10 +43,10 @@ function lock(locked) {
   document.querySelector("main").hidden = locked;
 }
 
-function describe({ down, problem, behind, fleet, project, registry, sequence, tools }) {
+function describe({ down, problem, lag, fleet, project, registry, sequence, tools }) {
   if (down) return ["bad", `Out of date, and trying again: ${down}`];
   if (problem) return ["bad", `Not deciding: ${problem}`];
-  if (behind) return ["slow", "Catching up: the audit log grows faster than the console reads it."];
+  if (lag) return ["slow", `Decisions are missing from this page: ${lag}`];
   const parts = [
     fleet === null ? "Serving" : `Fleet of ${plural(fleet, "sidecar")}`,
     `registry ${registry}`,

@@ -84,7 +84,7 @@ class Chosen {
   draw(approval) {
     const label = el(
       "label",
-      "Reason, for the audit log. The model is told a rejection's.",
+      "Reason, for the audit log. If you reject, the model is told it too.",
       this.reason,
     );
     const buttons = el("div.buttons", this.approve, this.reject, this.who);
@@ -130,11 +130,11 @@ function describe(approval) {
       approval.rule_ids.map((id) => badge("plain", id)),
     ),
     fields({
-      Caller: [subject, el("span.note", identity)],
-      Project: approval.project,
+      Caller: [`${subject} in ${approval.project}`, el("span.note", identity)],
       "On behalf of": approval.on_behalf_of,
       Session: approval.session,
       Folder: approval.cwd,
+      Request: approval.id,
       Expires: approval.state === "pending" && dateTime(approval.expires),
     }),
     ...values("Arguments", approval.arguments),
