@@ -37,7 +37,9 @@ def with_admin(command: Command) -> Command:
     @functools.wraps(command)
     def connected(**options: Any) -> None:
         names = ("admin_socket", "database", "snapshot", "trust", "threshold")
-        with _socket(*map(options.pop, names)) as socket, Admin(socket) as admin:
+        place = _socket(*map(options.pop, names))
+        _check_text(options)
+        with place as socket, Admin(socket) as admin:
             command(admin=admin, **options)
 
     return connected
@@ -77,10 +79,18 @@ def with_sidecar(command: Command) -> Command:
     @_option("--admin-socket", metavar="PATH", required=True)
     @functools.wraps(command)
     def connected(admin_socket: str, **options: Any) -> None:
+        _check_text(options)
         with Admin(admin_socket) as admin:
             command(admin=admin, **options)
 
     return connected
+
+
+def _check_text(options: dict[str, Any]) -> None:
+    """A shell can pass bytes that no message can carry."""
+    for name, value in options.items():
+        if isinstance(value, str) and value != value.encode(errors="ignore").decode():
+            raise click.ClickException(f"The {name.replace('_', ' ')} is not UTF-8 text.")
 
 
 def acting(command: Command) -> Command:
@@ -99,6 +109,7 @@ def targeting(command: Command) -> Command:
     @click.option("--project", default="", help="By default, all projects.")
     @functools.wraps(command)
     def targeted(tool: str, subject: str, session: str, project: str, **options: Any) -> None:
+        _check_text({"tool": tool, "subject": subject, "session": session, "project": project})
         target = Target(project=project, tool=tool, subject=subject, session=session)
         command(target=target, **options)
 

@@ -10,6 +10,7 @@ from admitd.cli._output import echo, echo_fields, echo_json, echo_table, json_op
 from admitd.client.admin import Admin, approval_fields
 from admitd.client.errors import ClientError
 from admitd.contracts.canonical import canonical
+from admitd.contracts.pointers import pointer
 from admitd.v1 import admin_pb2 as pb
 from admitd.v1.admission_pb2 import Approval
 
@@ -147,12 +148,14 @@ def _print(approval: Approval, as_json: bool, end: str = "") -> None:
             "Decided": decider and f"by {decider} at {fields['decided']}",
             "Reason": approval.reason,
             "Facts": "" if approval.facts_json == "{}" else approval.facts_json,
-            "Masked": ", ".join(approval.masked),
         }
     )
     # One JSON line for each argument: no value can fake the line of another, and none is cut.
     arguments = json.loads(approval.arguments_json)
     echo("Arguments" if arguments else "No arguments")
     for name, value in arguments.items():
-        echo(f"  {canonical(name).decode()}: {canonical(value).decode()}")
+        place = pointer([name])
+        masked = ", ".join(each for each in approval.masked if f"{each}/".startswith(f"{place}/"))
+        note = f"  (masked: {masked})" if masked else ""
+        echo(f"  {canonical(name).decode()}: {canonical(value).decode()}{note}")
     click.echo(end, nl=False)

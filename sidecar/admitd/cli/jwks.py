@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from admitd.contracts.errors import AdmitdError
 from admitd.engine.signer import jwks_text
 from admitd.state.files import read_public_keys
 from admitd.state.folder import StateFolder
@@ -23,5 +24,7 @@ def command(keys: tuple[Path, ...], state: Path | None) -> None:
     """
     if bool(keys) == bool(state):
         raise click.UsageError("Give either --state or public key files.")
+    if state and not StateFolder(state).jwks.exists():
+        raise AdmitdError(f"{state} holds no receipt key: no sidecar has run on this folder")
     text = StateFolder(state).jwks.read_bytes() if state else jwks_text(*read_public_keys(keys))
     click.echo(text, nl=False)

@@ -16,7 +16,7 @@ async def bound_backlog(
 ) -> None:
     """Deny each settled call that would queue a request too many, and drop its write."""
     pending: dict[str, int] = {}
-    refused = set()
+    refused: set[str] = set()
     for position, planned in enumerate(plans):
         decision, action = planned.decision, planned.action
         if decision.outcome is not Outcome.APPROVAL_REQUIRED or action is None:

@@ -38,6 +38,9 @@ class Leases:
         self._holders: dict[str, Ticket] = {}
         self._waiters: dict[str, Ticket] = {}
         self._used: Counter[str] = Counter()
+        self._reserved: Counter[str] = Counter()
+        """What the waiters are queueing for. Nothing else can change whose turn it is."""
+        self._grant_due = False
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -56,14 +59,11 @@ class Leases:
         ticket.claim, ticket.ancestors = claim, ancestors
         ticket.weights = {share.resource: share.weight for share in _shares(claim)}
         self._waiters[ticket.id] = ticket
-        self._grant()
-        if ticket.granted:
-            return
-        in_session = sum(each.session == ticket.session for each in self._waiters.values())
-        if len(self._waiters) > DEFAULT.waiters or in_session > DEFAULT.session_waiters:
-            self.end(ticket, ExhaustedError("too many calls are waiting for their turn"))
-        elif self._held_ancestors(ticket) and self._is_deadlocked():
-            self.end(ticket, AbortedError("this call and another would wait for each other"))
+        if not self._try(ticket):
+            self._refuse_if_hopeless(ticket)
+        # It went to the front, so those behind it may now be queueing for something else.
+        if not ticket.ended and self._held_ancestors(ticket) and self._is_wanted(ticket):
+            self._grant()
 
     def end_after(self, ticket: Ticket, delay_ms: int, failure: AdmitdError) -> None:
         if ticket.timer:
@@ -88,6 +88,13 @@ class Leases:
     def _tickets(self) -> list[Ticket]:
         return [*self._holders.values(), *self._waiters.values()]
 
+    def _refuse_if_hopeless(self, ticket: Ticket) -> None:
+        in_session = sum(each.session == ticket.session for each in self._waiters.values())
+        if len(self._waiters) > DEFAULT.waiters or in_session > DEFAULT.session_waiters:
+            self.end(ticket, ExhaustedError("too many calls are waiting for their turn"))
+        elif self._held_ancestors(ticket) and self._is_deadlocked():
+            self.end(ticket, AbortedError("this call and another would wait for each other"))
+
     def _end_all(self, tickets: list[Ticket], failure: AdmitdError | None) -> None:
         live = [ticket for ticket in tickets if self.find(ticket.id) is ticket]
         for ticket in live:
@@ -100,26 +107,36 @@ class Leases:
                 self._used[resource] -= weight
                 if not self._used[resource]:
                     del self._used[resource]
-        if live:
+        if any(each.granted and self._is_wanted(each) for each in live):
             self._grant()
+        elif not self._grant_due and any(not each.granted for each in live):
+            # Waiters leave in crowds, as when a runtime dies: one pass serves them all.
+            self._grant_due = True
+            asyncio.get_running_loop().call_soon(self._grant)
+
+    def _is_wanted(self, ticket: Ticket) -> bool:
+        return any(resource in self._reserved for resource in ticket.weights)
 
     def _grant(self) -> None:
-        reserved: Counter[str] = Counter()
-        queue = sorted(self._waiters.values(), key=lambda each: not self._held_ancestors(each))
-        for ticket in queue:
-            ancestors = self._held_ancestors(ticket)
-            ahead = Counter[str]() if ancestors else reserved
-            for reached, stage in enumerate(ticket.claim, 1):
-                if not _fits(stage, self._used, ahead, ancestors):
-                    # Later stages stay free: a call that waits for one file takes no capacity.
-                    for share in _shares(ticket.claim[:reached]):
-                        reserved[share.resource] += share.weight
-                    break
-            else:
-                self._holders[ticket.id] = self._waiters.pop(ticket.id)
-                self._used.update(ticket.weights)
-                ticket.granted = True
-                ticket.stirred.set()
+        self._reserved, self._grant_due = Counter(), False
+        for ticket in sorted(self._waiters.values(), key=lambda t: not self._held_ancestors(t)):
+            self._try(ticket)
+
+    def _try(self, ticket: Ticket) -> bool:
+        """Start a waiter, or else reserve what it waits for. Those ahead of it have been tried."""
+        ancestors = self._held_ancestors(ticket)
+        ahead = Counter[str]() if ancestors else self._reserved
+        for reached, stage in enumerate(ticket.claim, 1):
+            if not _fits(stage, self._used, ahead, ancestors):
+                # Later stages stay free: a call that waits for one file takes no capacity.
+                for share in _shares(ticket.claim[:reached]):
+                    self._reserved[share.resource] += share.weight
+                return False
+        self._holders[ticket.id] = self._waiters.pop(ticket.id)
+        self._used.update(ticket.weights)
+        ticket.granted = True
+        ticket.stirred.set()
+        return True
 
     def _held_ancestors(self, ticket: Ticket) -> list[Ticket]:
         return [self._holders[each] for each in ticket.ancestors if each in self._holders]

@@ -1,0 +1,1 @@
+from tests.support.lifecycle import local, rig, rigs  # noqa: F401
