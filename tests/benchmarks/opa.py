@@ -90,7 +90,7 @@ def check_same_job(ours, theirs):
 
 def main():
     if not shutil.which("opa"):
-        print("Skipped: the comparison needs `opa` on PATH (conda-forge's open-policy-agent).")
+        print("Skipped: the comparison needs `opa` on PATH (conda-forge has it).")
         return
     version = subprocess.run(["opa", "version"], capture_output=True, text=True).stdout.split()[1]
     print(f"OPA {version}; {workload.machine()}. Medians of 5 runs of 2 s (lowest to highest).\n")

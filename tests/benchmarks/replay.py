@@ -68,8 +68,8 @@ def measure(folder, records):
         changes.seek(0)
         print(
             f"{records:,} records: {time.perf_counter() - began:.1f} s, "
-            f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, {peak_kb * 1024 / 1e6:.0f} MB at most, "
-            f"{sum(1 for _ in changes):,} changes"
+            f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, "
+            f"{peak_kb * 1024 / 1e6:.0f} MB at most, {sum(1 for _ in changes):,} changes"
         )
 
 
