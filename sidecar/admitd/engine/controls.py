@@ -16,16 +16,12 @@ from admitd.engine.leases import Leases
 from admitd.state import budgets, tables
 from admitd.state.clock import Clock
 from admitd.state.database import Transaction
-from admitd.state.folder import StateFolder
 from admitd.state.store import Store
 
 
 class Controls:
-    def __init__(
-        self, keeper: Keeper, store: Store, leases: Leases, clock: Clock, folder: StateFolder
-    ) -> None:
-        self._keeper, self._store, self._leases = keeper, store, leases
-        self._clock, self._folder = clock, folder
+    def __init__(self, keeper: Keeper, store: Store, leases: Leases, clock: Clock) -> None:
+        self._keeper, self._store, self._leases, self._clock = keeper, store, leases, clock
 
     async def suspend(self, actor: Actor, target: Suspension, reason: str) -> Suspension:
         target = self._by_real_name(self._target(actor, target, reason))
@@ -74,7 +70,7 @@ class Controls:
         async with self._store.transaction() as tx:
             await self._record(tx, "clock_reset", actor, reason)
         self._clock.reset()
-        await asyncio.to_thread(self._folder.write_clock, self._clock.now_ms())
+        await asyncio.to_thread(self._clock.save)
         async with self._store.transaction() as tx:
             await budgets.pull_back(tx)
             await tables.lapse_future_approvals(tx)

@@ -55,7 +55,7 @@ class Engine:
         self.admitter = Admitter(keeper, store, settings, self._signer, sealer)
         self.approvals = Approvals(keeper, store, settings)
         self.calls = Calls(keeper, store, settings, sealer, self.approvals)
-        self.controls = Controls(keeper, store, self.calls.leases, clock, folder)
+        self.controls = Controls(keeper, store, self.calls.leases, clock)
         self.catalogs = Catalogs(keeper, embedder)
         self._reported: fleet.SidecarStatus | None = None
         self._expiry_noted = self.stopping = False

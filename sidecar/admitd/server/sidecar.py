@@ -98,7 +98,7 @@ async def running(config: Config) -> AsyncIterator[Engine]:
 
 
 def _engine(config: Config, folder: StateFolder) -> Engine:
-    clock = Clock(folder.path / "clock")
+    clock = Clock(folder.clock)
     store = Store(
         open_database(config.database, folder.database, clock.now_ms), folder.sidecar_id()
     )

@@ -37,8 +37,8 @@ class StateFolder:
         self.last_good = path / "last-good.snapshot"
         self.receipt_key = path / "receipt.key"
         self.jwks = path / "receipt.jwks.json"
+        self.clock = path / "clock"
         self._floor = path / "floor.json"
-        self._clock = path / "clock"
 
     def claim(self) -> int:
         """Make the folder if need be, and keep other sidecars out until the handle is closed."""
@@ -68,15 +68,6 @@ class StateFolder:
 
     def write_floor(self, floor: Floor) -> None:
         write_atomically(self._floor, msgspec.json.encode(floor))
-
-    def read_clock(self) -> int:
-        try:
-            return int(self._clock.read_bytes()) if self._clock.exists() else 0
-        except ValueError:
-            raise self._damaged(self._clock) from None
-
-    def write_clock(self, now_ms: int) -> None:
-        write_atomically(self._clock, b"%d" % now_ms)
 
     def _hex(self, name: str, size: int) -> str:
         path = self.path / name
