@@ -16,14 +16,28 @@ in_clients = $(foreach client,$(CLIENTS),$(MAKE) -C clients/$(client) $(1) &&) t
 protoc = $(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(1) --grpc_python_out=$(1) \
 	--mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) proto/admitd/v1/*.proto
 
-.PHONY: demo test lint clients generate bench faults clean
+SERVERS := tests/integrations/mcp/servers
+BENCHMARKS ?= opa scale memory decision growth waiters sessions replay hook search build fleet telemetry
+
+.PHONY: demo test lint clients servers generate bench faults mutants clean
 
 demo: .venv/.demo
 	$(BIN)/python examples/demo/run.py
 
-test: lint
-	$(BIN)/pytest -q -n 2 --dist loadfile -ra
+test: lint servers
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile -ra
 	$(call in_clients,test)
+
+bench: .venv/.dev
+	$(foreach name,$(BENCHMARKS),$(BIN)/python -m tests.benchmarks.$(name) &&) true
+
+# The long forms of the tests that `make test` runs briefly.
+faults: .venv/.dev
+	ADMITD_LONG=1 $(BIN)/pytest -q -ra --timeout 3600 tests/faults tests/fuzz \
+		tests/approvals/test_kills.py tests/policy/shell/test_against_bash.py
+
+mutants: .venv/.dev
+	$(BIN)/python -m tests.mutation
 
 lint: .venv/.dev clients
 	$(BIN)/ruff check .
@@ -33,11 +47,18 @@ lint: .venv/.dev clients
 	rm -rf build/generated && mkdir -p build/generated && $(call protoc,build/generated)
 	diff -r -x __init__.py -x __pycache__ build/generated/admitd/v1 sidecar/admitd/v1
 	$(call in_clients,lint)
+	$(if $(call have,npm),clients/node/node_modules/.bin/eslint \
+		--config tests/console/eslint.config.mjs sidecar/admitd/console/page)
 	$(if $(call have,buf),cd proto && buf lint,$(call skip,buf lint (no buf on PATH)))
 
 clients:
 	$(call in_clients,build)
 	$(if $(ABSENT),$(call skip,the clients for $(ABSENT) (no toolchain on PATH)))
+
+servers: $(if $(call have,npm),$(SERVERS)/node_modules/.package-lock.json)
+
+$(SERVERS)/node_modules/.package-lock.json: $(SERVERS)/package-lock.json
+	cd $(SERVERS) && npm ci --ignore-scripts --loglevel=error
 
 generate: .venv/.dev
 	$(call protoc,sidecar)
@@ -46,7 +67,7 @@ generate: .venv/.dev
 
 clean:
 	rm -rf .venv .tools build clients/node/node_modules clients/node/dist clients/go/bin \
-		clients/rust/target
+		clients/rust/target $(SERVERS)/node_modules
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "admitd needs Python 3.11 or later: set PYTHON")'

@@ -4,7 +4,6 @@ import base64
 import gzip
 import json
 import os
-import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -17,7 +16,7 @@ from admitd.snapshot.envelope import open_envelope
 from admitd.snapshot.trust import verify
 from admitd.state.files import read_trust
 from tests.support.authoring import admitd, write
-from tests.support.data import unavailable
+from tests.support.programs import need
 
 BUILD = ("build", "registry", "--sequence", 7)
 
@@ -129,8 +128,7 @@ def test_a_pipe_or_link_as_output_stays_one():
 
 @pytest.mark.parametrize("encode", [bytes, base64.encodebytes, lambda sig: sig.hex().encode()])
 def test_signing_with_openssl(encode):
-    if not shutil.which("openssl"):
-        unavailable("openssl")
+    need("openssl")
 
     def openssl(line):
         return subprocess.run(["openssl", *line.split()], check=True, capture_output=True).stdout

@@ -16,7 +16,7 @@ from tests.support.catalogs import (
     snapshot_of,
     tool,
 )
-from tests.support.data import unavailable
+from tests.support.programs import absent
 
 TOOLS = [
     tool("forecast", "Get the weather for a city."),
@@ -31,7 +31,7 @@ def embedder():
     try:
         return load_embedder(DEFAULT_MODEL)
     except ModelError as error:
-        unavailable(f"the embedding model ({error})")
+        absent(f"there is no embedding model: {error}")
 
 
 def search(embedder, query, caller=OWNER, tools=TOOLS):

@@ -91,8 +91,6 @@ def test_odd_text_from_one_caller_does_not_fail_the_store(sidecar, proxy):
         for call_id in ("a\0b", "\1" * 256, wide):
             for tool in ("read", "pay", "no\0such"):
                 assert client.admit(tool, {"a": "\0"}, call_id=call_id).reason != "UNAVAILABLE"
-    listed = json_lines(
-        "approvals", "list", "--admin-socket", sidecar.admin_socket, "--project", "\0"
-    )
-    assert listed == []
+    listing = ("approvals", "list", "--admin-socket", sidecar.admin_socket, "--project", "\0")
+    assert "holds no NUL" in admitd(*listing, code=1).output
     admitd("audit", "verify", "--database", proxy.url)

@@ -64,7 +64,7 @@ async def test_locks_exclude_without_deadlock_whatever_the_servers_defaults(conn
 
 
 async def test_a_pooler_in_transaction_mode_changes_nothing(connect, database_url):
-    with pooled(database_url, size=2) as url:
+    with pooled(database_url, size=2) as (url, _):
         databases = [connect(url) for _ in range(6)]
         assert len(set(await asyncio.gather(*map(migrate, databases)))) == 1
         assert await count_together(databases) == 60

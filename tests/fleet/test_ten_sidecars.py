@@ -61,7 +61,10 @@ def test_status_lists_all_ten_and_each_has_one_connection(fleet, url):
 
     status = until(listed)
     assert all(each["fence"] == status["fence"] for each in status["fleet"])
-    sql = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'admitd'"
+    sql = (
+        "SELECT 1 FROM pg_stat_activity"
+        " WHERE datname = current_database() AND application_name = 'admitd'"
+    )
     until(lambda: len(query(url, sql)) == 10)
 
 
@@ -156,10 +159,10 @@ def test_nothing_is_spent_twice_or_lost_when_postgresql_is_killed_under_load(fle
                 def attempt(who=who, tool=tool, n=n):
                     decision = who.admit(tool, {"n": n % 12}, call_id=f"{tool}-{number}-{n}")
                     if decision.reason != "UNAVAILABLE":
-                        return decision
+                        return [decision]
                     return refused.add(number)
 
-                answered.append(until(attempt, 180))
+                answered.extend(until(attempt, 180))
             if n >= 11 and crashes_over.is_set():
                 return
 

@@ -1,6 +1,5 @@
 import json
 import random
-import shutil
 import subprocess
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -8,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from admitd.policy.urls import compile_hosts, host_in, host_of
-from tests.support.data import unavailable
+from tests.support.programs import need
 from tests.support.rules import answer
 
 HOSTS = compile_hosts(["Docs.test.", "*.wiki.test", "bücher.test", "192.0.2.1", "2001:DB8::1"])
@@ -100,7 +99,7 @@ def generated_urls():
 def hosts_by(parser, urls, folder):
     if parser == "python":
         return list(map(python_host, urls))
-    program = shutil.which(parser) or unavailable(parser)
+    program = need(parser)
     (folder / "hosts.go").write_text(GO)
     command = [program, "-e", NODE] if parser == "node" else [program, "run", "hosts.go"]
     return json.loads(subprocess.check_output(command, input=json.dumps(urls).encode(), cwd=folder))

@@ -39,6 +39,16 @@ async def drop_step(store, after=""):
         return await retention.drop_abandoned_chains(tx, "own", KEEP, after)
 
 
+async def test_one_live_sidecar_is_first(store):
+    async with store.transaction() as tx:
+        for name in "cb":
+            await fleet.report(tx, fleet.SidecarStatus(name))
+        tx.now_ms -= 2 * HOUR
+        await fleet.report(tx, fleet.SidecarStatus("a"))
+    async with store.transaction() as tx:
+        assert [await fleet.is_first(tx, name, HOUR) for name in "bc"] == [True, False]
+
+
 async def test_ends_are_paged_in_order(store):
     async with store.transaction() as tx:
         assert await audit.ends(tx) == []

@@ -1,26 +1,18 @@
 """Where the tests find their inputs."""
 
 import json
-import os
 from pathlib import Path
 
-import pytest
+from tests.support.programs import absent
 
 ROOT = Path(__file__).resolve().parents[2]
 CONFORMANCE = ROOT / "proto" / "conformance"
 
 
-def unavailable(what):
-    """Skip a test that lacks something, but never in CI, where a skip would hide it."""
-    if os.environ.get("CI"):
-        pytest.fail(f"{what} is needed in CI")
-    pytest.skip(f"{what} is not here")
-
-
 def public_data(*parts):
     path = ROOT.parent.joinpath("shared", "data", *parts)
     if not path.exists():
-        unavailable(f"the public data in {path}")
+        absent(f"the public data is not in {path}")
     return path
 
 

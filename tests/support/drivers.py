@@ -6,7 +6,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from tests.support.data import ROOT, unavailable
+from tests.support.data import ROOT
+from tests.support.programs import absent
 
 COMMANDS = {
     "node": ["node", ROOT / "clients/node/dist/programs/driver.js"],
@@ -22,7 +23,7 @@ class Driver:
     def __init__(self, language):
         self._command = COMMANDS[language]
         if not (shutil.which(self._command[0]) and self._command[-1].exists()):
-            unavailable(f"the {language} driver (make -C clients/{language} build)")
+            absent(f"the {language} driver is not built: make -C clients/{language} build")
         self._process = None
         self._busy = False
 

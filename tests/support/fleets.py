@@ -65,9 +65,9 @@ def decided(client, tool, arguments=None, **options):
 
     def attempt():
         decision = client.admit(tool, arguments, **options)
-        return decision.reason != "UNAVAILABLE" and decision
+        return decision.reason != "UNAVAILABLE" and [decision]  # a denial itself is false
 
-    return until(attempt)
+    return until(attempt)[0]
 
 
 def json_lines(*arguments):
@@ -123,14 +123,14 @@ class Proxy:
 
 @contextmanager
 def pooled(url, size):
-    """Yield a URL of the same database, through PgBouncer in transaction mode."""
+    """Yield a URL of the same database through PgBouncer in transaction mode, and its pid."""
     server, port = shared_server(), free_port()
     (server.folder / "users").write_text(f'"admitd" "{PASSWORD}"\n')
     (server.folder / "pooler.ini").write_text(
         f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
         f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
         f"auth_type = plain\nauth_file = users\n"
-        f"pool_mode = transaction\ndefault_pool_size = {size}\n"
+        f"pool_mode = transaction\ndefault_pool_size = {size}\nmax_client_conn = 2000\n"
     )
     for name in ("users", "pooler.ini"):
         (server.folder / name).chmod(0o644)
@@ -138,6 +138,6 @@ def pooled(url, size):
     with subprocess.Popen(command, cwd=server.folder, **unprivileged()) as process:
         try:
             until(lambda: answers(through(url, port)))
-            yield through(url, port)
+            yield through(url, port), process.pid
         finally:
             process.kill()

@@ -1,17 +1,12 @@
 import socket
 import sys
-import threading
 
 import pytest
-import uvicorn
-from mcp.server.mcpserver import MCPServer
-from starlette.responses import Response
 
 from admitd.authoring.importing.mcp_servers import Server, connect, list_tools
 from tests.support import listing_server
 from tests.support.authoring import admitd, tools_in
-
-TOKEN = "Bearer canary"
+from tests.support.http_server import TOKEN, adder
 
 
 @pytest.fixture
@@ -25,30 +20,8 @@ def stdio(way):
 
 @pytest.fixture(scope="module")
 def url():
-    """The SDK's own server, behind a token."""
-    server = MCPServer("adder", log_level="CRITICAL")
-
-    @server.tool()
-    def add(a: int, b: int) -> int:
-        """Add two numbers."""
-        return a + b
-
-    streamable, sse = server.streamable_http_app(), server.sse_app()
-
-    async def app(scope, receive, send):
-        if scope["type"] == "http" and (b"authorization", TOKEN.encode()) not in scope["headers"]:
-            return await Response(status_code=401)(scope, receive, send)
-        is_sse = scope.get("path", "").startswith(("/sse", "/messages"))
-        return await (sse if is_sse else streamable)(scope, receive, send)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        config = uvicorn.Config(app, log_config=None, loop="asyncio", timeout_graceful_shutdown=1)
-        web = uvicorn.Server(config)
-        thread = threading.Thread(target=web.run, args=([listener],))
-        thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        web.should_exit = True
-        thread.join()
+    with adder() as url:
+        yield url
 
 
 @pytest.mark.parametrize(("way", "names"), [("paged", ["a", "b", "c"]), ("repeats", ["a", "b"])])
@@ -81,7 +54,7 @@ def test_a_failing_server_is_explained(out, args, cause):
     assert not out.exists()
 
 
-@pytest.mark.parametrize("path", ["/mcp", "/sse"])
+@pytest.mark.parametrize("path", ["/mcp", "/sse", "/events"])
 def test_http(out, url, path):
     refused = admitd("import", f"{url}{path}?key=canary", "-o", out, code=1).stderr
     assert "HTTP status 401" in refused and "canary" not in refused

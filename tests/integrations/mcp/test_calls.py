@@ -6,15 +6,12 @@ import mcp_types as types
 import pytest
 from mcp import MCPError
 
-from admitd.testing import Sidecar
 from tests.integrations.mcp import scripted
 from tests.integrations.mcp.driving import (
-    ACCESS,
     calls_in,
     edit,
     eventually,
     flags,
-    imported,
     proxy,
     scripted_server,
     text_of,
@@ -22,31 +19,6 @@ from tests.integrations.mcp.driving import (
 from tests.support.authoring import admitd, write
 
 YES = {"approve": True}
-RULES = [{"id": "no-13", "tools": ["s.echo"], "when": "has(args.value) && args.value == 13"}]
-
-
-@pytest.fixture(scope="module")
-def registry(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("registry")
-    rules = [rule | {"then": "deny", "message": "Unlucky."} for rule in RULES]
-    imported(
-        write(folder, {"access.json": ACCESS, "rules.json": {"rules": rules}}) / "tools.json",
-        scripted_server(tmp_path_factory.mktemp("server")),
-        *("--prefix", "s."),
-        echo={"description": "The signed echo.", "aliases": ["repeat"]},
-        forbidden={"level": "admin"},
-        deferred={"deferred": True},
-        hang={"timeout_seconds": 1},
-        write={"sensitive": ["secret"]},
-        by_hand={"name": "by_hand", "source": None},
-    )
-    return folder
-
-
-@pytest.fixture(scope="module")
-def sidecar(registry):
-    with Sidecar(registry) as sidecar:
-        yield sidecar
 
 
 @pytest.fixture(scope="module", params=["2025-2025", "2025-2026", "2026-2025", "2026-2026"])

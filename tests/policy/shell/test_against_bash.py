@@ -16,7 +16,7 @@ import pytest
 
 from admitd.policy.shell.grammar import read_line
 from admitd.policy.shell.prefixes import commands_all, commands_any, compile_prefixes
-from tests.support.data import unavailable
+from tests.support.programs import need
 from tests.support.rules import answer
 
 REAL = ["bash", "sh", "env", "timeout", "nice", "nohup", "xargs", "find"]
@@ -81,7 +81,7 @@ def run_in_bash(tmp_path):
     programs.mkdir()
     for name in REAL:
         # Copies, not links: `$_` can hold a program's path, and a line may write to it.
-        shutil.copy(shutil.which(name) or unavailable(name), programs / name)
+        shutil.copy(need(name), programs / name)
     for name in ("ok", "bad", "tool", "other"):
         (programs / name).write_text(f'#!/bin/sh\nIFS=@; printf "%s\\0" "{name}@$*" >&9\n')
         (programs / name).chmod(0o755)

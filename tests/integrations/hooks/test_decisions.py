@@ -1,0 +1,165 @@
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.integrations.hooks.agents import ADMITD, HOSTS, Agent, blocked
+from tests.support.authoring import admitd
+
+RUN = ("run", "")
+
+
+def approval_in(answer):
+    assert answer[0] == "deny"
+    return re.search(r"approve (\S+) and", answer[1])[1]
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_ready_denied_and_approved_once(host, sidecar):
+    agent = Agent(host, sidecar.socket)
+    assert agent.before("look") == RUN
+    assert agent.before("look", {"secret": 1}) == ("deny", "admitd: No secrets.")
+    first = approval_in(agent.before("pay"))
+    sidecar.approve(first, "user:owner")
+    assert agent.before("pay") == RUN
+    assert approval_in(agent.before("pay")) != first
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ('{"a": 1, "a": 2}', "duplicate key"),
+        ('{"id": 9007199254740993}', "send it as a string"),
+        ('"text"', "one JSON object"),
+        (json.dumps({"a": "x" * 2**20}), "at most 1048576 bytes"),
+    ],
+    ids=["twice", "big number", "no object", "huge"],
+)
+def test_arguments_reach_the_sidecar_as_written(arguments, cause, sidecar):
+    verdict, message = Agent("claude", sidecar.socket).before("look", arguments)
+    assert verdict == "deny"
+    assert cause in message
+
+
+def test_a_call_that_needs_repair_is_denied_and_spends_nothing(sidecar):
+    agent = Agent("claude", sidecar.socket)
+    verdict, message = agent.before("count", {"n": "5"})
+    assert verdict == "deny"
+    assert "at /n: send the number itself" in message
+    assert agent.before("count", {"n": 5}) == RUN
+
+
+def test_a_call_id_spends_once_and_may_come_again_for_another_call(sidecar):
+    agent = Agent("codex", sidecar.socket)
+    assert agent.before("count", tool_use_id="call_0") == RUN
+    assert agent.before("count", tool_use_id="call_0") == RUN
+    assert agent.before("look", tool_use_id="call_0") == RUN
+    assert "one-count" in agent.before("count")[1]
+
+
+@pytest.mark.parametrize("host", ["claude", "gemini"])
+def test_a_call_confirmed_in_the_host_spends_and_labels(host, sidecar):
+    agent = Agent(host, sidecar.socket, "prompt")
+    assert agent.before("pay", {"to": "declined"})[0] == "ask"
+    assert agent.before("send") == RUN
+    assert agent.before("pay", {"to": "a"})[0] == "ask"
+    agent.after("pay", {"to": "a"}, cwd="/app/elsewhere")
+    assert "quiet-after-paying" in agent.before("send")[1]
+    assert agent.before("pay", {"to": "b"})[0] == "ask"
+    agent.after("pay", {"to": "edited at the prompt"})
+    assert "two-payments" in agent.before("pay", {"to": "c"})[1]
+
+    records = map(
+        json.loads, admitd("audit", "export", "--state", sidecar.state).stdout.splitlines()
+    )
+    ours = [each for each in records if each.get("caller", {}).get("session") == agent.session]
+    confirmed = [each for each in ours if each.get("state") == "approved"]
+    assert [each["confirmed_by_host"] for each in confirmed] == [True, True]
+    assert {each["caller"]["cwd"] for each in ours} == {"/app"}
+
+
+def test_an_event_after_a_call_that_was_never_asked_about_confirms_nothing(sidecar):
+    agent = Agent("claude", sidecar.socket, "prompt")
+    agent.after("pay")
+    assert agent.before("send") == RUN
+
+
+def test_a_confirmed_call_that_is_refused_by_then_is_reported(sidecar):
+    agent = Agent("gemini", sidecar.socket, "prompt")
+    assert [agent.before("pay")[0] for _ in range(3)] == ["ask"] * 3
+    agent.after("pay")
+    agent.after("pay")
+    assert "two-payments" in blocked(agent.run(agent.event("pay", {}, after=True)))
+
+
+def test_codex_is_never_told_to_ask(sidecar):
+    assert approval_in(Agent("codex", sidecar.socket, "prompt").before("pay"))
+
+
+@pytest.mark.parametrize(
+    ("host", "failure"),
+    [
+        ("claude", {"hook_event_name": "PostToolUseFailure", "error": "Exit code 1"}),
+        ("gemini", {"tool_response": {"llmContent": "", "error": {"message": "No such file"}}}),
+        ("codex", {"tool_response": {"content": [], "isError": True}}),
+    ],
+)
+def test_only_a_tool_that_succeeded_counts_as_completed(host, failure, sidecar, notes):
+    agent = Agent(host, sidecar.socket)
+    assert agent.before("look") == RUN
+    agent.after("look", **failure)
+    assert agent.before("deploy", {"after": "look"})[0] == "deny"
+    assert agent.before("look") == RUN
+    agent.after("look", tool_response={"stdout": "half an emoji: \ud83d"})
+    assert list(notes.glob(".*/*")) == []
+    assert agent.before("deploy", {"after": "look"}) == RUN
+
+
+def test_output_is_checked_where_the_tool_has_a_schema_for_it(sidecar):
+    agent = Agent("codex", sidecar.socket)
+    for output, verdict in [({}, "deny"), ({"total": 1}, "run")]:
+        assert agent.before("report") == RUN
+        agent.after("report", tool_response={"content": [], "structuredContent": output})
+        assert agent.before("deploy", {"after": "report"})[0] == verdict
+
+
+def test_mcp_tools_are_found_under_their_server(sidecar):
+    claude, gemini, codex = (Agent(host, sidecar.socket) for host in HOSTS)
+    context = {"server_name": "my-crm", "tool_name": "find"}
+    assert claude.before("mcp__my-crm__find") == RUN
+    assert gemini.before("mcp_my-crm_find", mcp_context=context) == RUN
+    assert codex.before("mcp__my_crm__find") == RUN
+    assert claude.before("mcp__my-crm__list") == RUN
+    assert "no tool named 'other.list'" in claude.before("mcp__other__list")[1]
+    assert "no tool named 'other.look'" in claude.before("mcp__other__look")[1]
+
+
+def test_only_a_proxied_server_is_left_alone(short_dir):
+    agent = Agent("claude", short_dir / "none.sock", flags=["--proxied", "files"])
+    assert agent.before("mcp__files__write_file") == RUN
+    assert "no such socket" in blocked(agent.run(agent.event("mcp__other__write_file", {})))
+
+
+@pytest.mark.parametrize(("host", "timeout"), [("claude", 75), ("gemini", 75_000), ("codex", 75)])
+def test_the_printed_settings_work_from_any_folder(host, timeout, sidecar, tmp_path):
+    (tmp_path / "it's here").symlink_to(os.path.dirname(sidecar.socket))  # noqa: PTH120
+    flags = ["--project", "queue", "--subject", "agent:coder", "--timeout", "20s", "--settings"]
+    printed = subprocess.check_output(
+        [*ADMITD, "hook", host, "--socket", "it's here/agent.sock", *flags], cwd=tmp_path
+    )
+    event = Agent(host, "").event("look", {"secret": 1})
+    (hook,) = json.loads(printed)["hooks"][json.loads(event)["hook_event_name"]][0]["hooks"]
+    assert hook["timeout"] == timeout
+    assert b"No secrets" in subprocess.check_output(
+        ["sh", "-c", hook["command"]], input=event, cwd="/"
+    )
+
+
+def test_the_hook_loads_none_of_the_sidecar():
+    code = "import sys, admitd.cli.hook, admitd.integrations.hooks.guard; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    packages = {name.split(".")[1] for name in loaded if name.startswith("admitd.")}
+    assert packages == {"cli", "client", "contracts", "integrations", "v1"}
