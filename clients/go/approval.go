@@ -138,7 +138,7 @@ func (c *Client) Resume(ctx context.Context, id string, call Call) (Decision, er
 		}
 		call.Arguments = approval.Arguments
 	}
-	job, err := c.As(approval.Caller).prepare(ctx, call)
+	job, err := c.WithCaller(approval.Caller).prepare(ctx, call)
 	if err != nil {
 		return Decision{}, err
 	}

@@ -113,9 +113,9 @@ func (c *Client) listPages(ctx context.Context, format Format) (Catalog, error) 
 
 // Match is one tool that a search found.
 type Match struct {
-	Tool  Tool
-	Score float64 // higher is better, within one search
-	Type  string  // what matched most: name, alias, keyword, description, parameter or semantic
+	Tool      Tool
+	Score     float64 // higher is better, within one search
+	MatchType string  // what matched most: name, alias, keyword, description, parameter or semantic
 }
 
 // SearchTools finds tools that the caller may use, deferred ones included. A limit of zero means 10.

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -32,42 +31,6 @@ const (
 	maxSocketBytes  = len(syscall.RawSockaddrUnix{}.Path) - 1
 )
 
-// Caller says who is calling. A pinned socket fills in Project and Subject.
-type Caller struct {
-	Project    string `json:"project,omitempty"`
-	Subject    string `json:"subject,omitempty"`      // "user:", "agent:" or "service:", then an id
-	Session    string `json:"session,omitempty"`      // minted if empty
-	OnBehalfOf string `json:"on_behalf_of,omitempty"` // the person that an agent works for
-	Cwd        string `json:"cwd,omitempty"`          // where relative paths start
-
-	// Filters, which can only narrow what the subject's role allows.
-	AgentType string   `json:"agent_type,omitempty"`
-	MaxLevel  string   `json:"max_level,omitempty"`
-	Allow     []string `json:"allow,omitempty"`
-	Deny      []string `json:"deny,omitempty"`
-
-	// The session whose labels this one inherits, and its subject if that is another.
-	ParentSession string `json:"parent_session,omitempty"`
-	ParentSubject string `json:"parent_subject,omitempty"`
-}
-
-func (c Caller) wire() *pb.Caller {
-	return &pb.Caller{
-		Project: c.Project, Subject: c.Subject, Session: c.Session, OnBehalfOf: c.OnBehalfOf, Cwd: c.Cwd,
-		AgentType: c.AgentType, MaxLevel: c.MaxLevel, Allow: slices.Clone(c.Allow), Deny: slices.Clone(c.Deny),
-		ParentSession: c.ParentSession, ParentSubject: c.ParentSubject,
-	}
-}
-
-func callerOf(c *pb.Caller) Caller {
-	return Caller{
-		Project: c.GetProject(), Subject: c.GetSubject(), Session: c.GetSession(),
-		OnBehalfOf: c.GetOnBehalfOf(), Cwd: c.GetCwd(), AgentType: c.GetAgentType(), MaxLevel: c.GetMaxLevel(),
-		Allow: slices.Clone(c.GetAllow()), Deny: slices.Clone(c.GetDeny()),
-		ParentSession: c.GetParentSession(), ParentSubject: c.GetParentSubject(),
-	}
-}
-
 // Config configures a [Client].
 type Config struct {
 	Socket  string // path of the agent socket; by default $ADMITD_SOCKET
@@ -82,7 +45,7 @@ type Client struct {
 	caller *pb.Caller
 }
 
-// link is the connection that the clients made by As share.
+// link is the connection that the clients made by WithCaller share.
 type link struct {
 	conn     *grpc.ClientConn
 	rpc      pb.AdmissionServiceClient
@@ -127,11 +90,11 @@ func New(config Config) (*Client, error) {
 		conn: conn, rpc: pb.NewAdmissionServiceClient(conn), socket: socket,
 		timeout: cmp.Or(config.Timeout, defaultTimeout), noMerge: config.NoMerge, idPrefix: rand.Text()[:16],
 	}}
-	return root.As(config.Caller), nil
+	return root.WithCaller(config.Caller), nil
 }
 
-// As returns a client for another caller or session, on the same connection.
-func (c *Client) As(caller Caller) *Client {
+// WithCaller returns a client for another caller or session, on the same connection.
+func (c *Client) WithCaller(caller Caller) *Client {
 	if caller.Session == "" {
 		caller.Session = rand.Text()
 	}
@@ -147,7 +110,7 @@ func (c *Client) CloseSession(ctx context.Context) error {
 	return err
 }
 
-// Close drops the connection, also for the clients made by As. Sessions stay open.
+// Close drops the connection, also for the clients made by WithCaller. Sessions stay open.
 func (c *Client) Close() error { return c.link.conn.Close() }
 
 type method[Request, Reply any] = func(context.Context, Request, ...grpc.CallOption) (Reply, error)

@@ -100,7 +100,7 @@ func TestADenialSaysWhy(t *testing.T) {
 
 	Is(t, client.CloseSession(t.Context()), nil)
 	Equal(t, Must(client.Admit(t.Context(), admitd.Call{Tool: "echo"})).Reason, admitd.ReasonSessionClosed)
-	Is(t, Must(client.As(Agent).Admit(t.Context(), admitd.Call{Tool: "echo"})).Err(), nil)
+	Is(t, Must(client.WithCaller(Agent).Admit(t.Context(), admitd.Call{Tool: "echo"})).Err(), nil)
 }
 
 func TestADryRunCannotBeRun(t *testing.T) {

@@ -28,8 +28,8 @@ type Expected struct {
 	Now          time.Time // by default the clock's
 }
 
-// Receipt is what the sidecar signed about a ready call.
-type Receipt struct {
+// Claims is what the sidecar signed about a ready call.
+type Claims struct {
 	ID              string // the decision's; remember it to refuse a second use
 	Issued, Expires time.Time
 	Audience        string
@@ -40,7 +40,7 @@ type Receipt struct {
 	ConfirmedByHost bool
 }
 
-type claims struct {
+type payload struct {
 	ID              string       `json:"jti"`
 	Issued          int64        `json:"iat"`
 	Expires         int64        `json:"exp"`
@@ -54,22 +54,22 @@ type claims struct {
 
 // VerifyReceipt checks that a key in the JWKS signed the receipt for exactly this call, and that it
 // has not expired. It needs no sidecar. Every error wraps ErrReceipt.
-func VerifyReceipt(receipt string, jwks []byte, expected Expected) (Receipt, error) {
+func VerifyReceipt(receipt string, jwks []byte, expected Expected) (Claims, error) {
 	c, err := signedClaims(receipt, jwks)
 	if err == nil {
 		err = c.check(expected)
 	}
 	if err != nil {
-		return Receipt{}, fmt.Errorf("%w: %w", ErrReceipt, err)
+		return Claims{}, fmt.Errorf("%w: %w", ErrReceipt, err)
 	}
-	return Receipt{
+	return Claims{
 		ID: c.ID, Issued: time.Unix(c.Issued, 0), Expires: time.Unix(c.Expires, 0), Audience: c.Audience,
 		Fence: c.Fence, Action: c.Action.Action, Pinned: c.Pinned,
 		Approver: c.Approver, ConfirmedByHost: c.ConfirmedByHost,
 	}, nil
 }
 
-func signedClaims(receipt string, jwks []byte) (c claims, err error) {
+func signedClaims(receipt string, jwks []byte) (c payload, err error) {
 	var keys jose.JSONWebKeySet
 	if err := json.Unmarshal(jwks, &keys); err != nil {
 		return c, fmt.Errorf("the JWKS cannot be read: %w", err)
@@ -83,15 +83,15 @@ func signedClaims(receipt string, jwks []byte) (c claims, err error) {
 		return c, errors.New("its type is not " + receiptType)
 	}
 	for _, key := range keys.Key(header.KeyID) {
-		if payload, err := signed.Verify(key); err == nil {
-			err = plainjson.Unmarshal(payload, &c)
+		if text, err := signed.Verify(key); err == nil {
+			err = plainjson.Unmarshal(text, &c)
 			return c, err
 		}
 	}
 	return c, errors.New("no key in the JWKS signed it")
 }
 
-func (c claims) check(want Expected) error {
+func (c payload) check(want Expected) error {
 	if want.Now.IsZero() {
 		want.Now = time.Now()
 	}

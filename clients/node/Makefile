@@ -19,6 +19,13 @@ dist/.built: node_modules/.package-lock.json tsconfig.json $(sources)
 lint: build
 	node_modules/.bin/eslint .
 	node_modules/.bin/prettier --check .
+ifneq ($(shell command -v $(BUF)),)
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(BUF) generate -o "$$fresh" && \
+		diff -rq "$$fresh/src/generated" src/generated || { echo "Run make generate."; exit 1; }
+else
+	@echo "Not checked: whether the generated code is stale. That needs buf."
+	@test -z "$$CI"
+endif
 
 test: build
 	node --test test/*.test.js

@@ -21,16 +21,17 @@ if TYPE_CHECKING:
     from admitd.client.values import (
         Approval,
         ApprovalRequired,
+        Catalog,
         Completion,
         Decision,
         Denied,
+        Draft,
         DryRun,
         Match,
         Output,
         Ready,
         Result,
         Tool,
-        ToolList,
     )
     from admitd.contracts.errors import AdmitdError
     from admitd.contracts.types import Caller, Fence
@@ -43,12 +44,14 @@ __all__ = [
     "AsyncSession",
     "Caller",
     "Cancellation",
+    "Catalog",
     "Client",
     "ClientError",
     "Completion",
     "Context",
     "Decision",
     "Denied",
+    "Draft",
     "DryRun",
     "Fence",
     "InvalidArguments",
@@ -62,7 +65,6 @@ __all__ = [
     "Session",
     "Tool",
     "ToolError",
-    "ToolList",
     "Toolbox",
     "TransientError",
     "action_digest",
@@ -77,8 +79,8 @@ _HOMES = {
     "contracts.errors": "AdmitdError",
     "contracts.types": "Caller Fence",
     "client.errors": "ClientError InvalidArguments ReceiptError",
-    "client.values": "Approval ApprovalRequired Completion Decision Denied DryRun "
-    "Match Output Ready Result Tool ToolList",
+    "client.values": "Approval ApprovalRequired Catalog Completion Decision Denied "
+    "Draft DryRun Match Output Ready Result Tool",
     "client.arguments": "real_path",
     "client.tasks": "Cancellation",
     "client.async_client": "AsyncClient Lease",

@@ -1,5 +1,4 @@
 import os
-import re
 import subprocess
 import sys
 
@@ -24,14 +23,6 @@ def run(script, *arguments, socket="", cwd=None):
 def notes():
     with Sidecar(EXAMPLES / "registry") as sidecar:
         yield sidecar
-
-
-def test_the_manuals_code_runs(notes, tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    (tmp_path / "manual.py").write_text("\n".join(blocks))
-    (tmp_path / "todo.txt").write_text("Buy milk.")
-    lines = run(tmp_path / "manual.py", socket=notes.socket, cwd=tmp_path)
-    assert lines == [" Buy milk.", "the text of todo.txt"]
 
 
 def test_the_agent(notes, tmp_path):

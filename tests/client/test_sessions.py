@@ -97,9 +97,9 @@ async def test_the_text_says_so_if_the_tool_ran_but_was_not_recorded(tools, serv
 async def test_rich_output_comes_back_unless_the_sidecar_refused_it(tools, session):
     image = object()
     tools.fallback(lambda arguments, _: Output("see", rich=image, **arguments))
-    assert (await session.call("total", {"data": {"sum": 1}})).output.rich is image
+    assert (await session.call("total", {"json": {"sum": 1}})).output.rich is image
     assert (await session.call("total", {"error_type": "tool_error"})).output.rich is image
-    refused = await session.call("total", {"data": {"sum": "x"}})
+    refused = await session.call("total", {"json": {"sum": "x"}})
     assert (refused.error_type, refused.output) == ("invalid_output", None)
 
 
@@ -107,15 +107,24 @@ async def test_a_hook_sees_the_real_name_behind_an_alias(tools, session, tmp_pat
     (tmp_path / "notes").symlink_to(".env")
 
     @tools.before
-    def resolve_links(tool, arguments):
-        if tool == "doc.read":
-            arguments["path"] = real_path(arguments["path"], tmp_path)
+    def resolve_links(draft):
+        if draft.tool == "doc.read":
+            draft.arguments["path"] = real_path(draft.arguments["path"], tmp_path)
 
     mine = {"path": "notes"}
     assert "No secrets." in (await session.call("cat", mine)).text
     assert mine == {"path": "notes"}
     assert (await session.call("cat", "{}")).error_type == "hook_error"
     assert (await session.call("cat", '{"path":"a","path":"b"}')).error_type == "invalid_arguments"
+
+
+async def test_a_hook_sets_facts_and_may_return_nothing(tools, session):
+    tools.fallback(lambda _, context: context.decision.action_digest)
+    stated = await session.call("echo", facts={"owner": "a"})
+    tools.before(lambda draft: draft.facts.update(owner="a"))
+    assert (await session.call("echo")).text == stated.text
+    tools.before(lambda draft: draft.arguments | {"lost": True})
+    assert (await session.call("echo")).error_type == "hook_error"
 
 
 async def test_a_hook_that_changes_nothing_changes_no_number(tools, session):
@@ -127,7 +136,7 @@ async def test_a_hook_that_changes_nothing_changes_no_number(tools, session):
 
 async def test_a_failing_after_hook_withholds_the_output(tools, session):
     tools.fallback(lambda *_: "secret")
-    tools.after(lambda tool, result: replace(result, text=f"{tool}: {result.text}"))
+    tools.after(lambda result: replace(result, text=f"{result.decision.tool}: {result.text}"))
     assert (await session.call("echo")).text == "echo: secret"
     tools.after(lambda *_: fail(RuntimeError("cannot redact")))
     result = await session.call("echo")
@@ -140,9 +149,9 @@ async def test_a_failing_after_hook_withholds_the_output(tools, session):
 
 async def test_a_thread_keeps_its_lease_until_it_has_stopped(tools, session):
     events, started = [], threading.Event()
-    tools.raw("edit")(lambda *_: events.append("next"))
+    tools.handle("edit")(lambda *_: events.append("next"))
 
-    @tools.raw("hasty")
+    @tools.handle("hasty")
     def slow_to_stop(arguments, context):
         started.set()
         context.cancel.wait(60)
@@ -174,9 +183,9 @@ async def test_a_stuck_thread_is_abandoned_and_what_it_opens_later_is_disposed(t
 
 async def test_cancelling_the_task_stops_nested_calls_too(tools, session):
     started, results = asyncio.Event(), []
-    tools.after(lambda _, result: results.append(result.error_type))
+    tools.after(lambda result: results.append(result.error_type))
 
-    @tools.raw("edit")
+    @tools.handle("edit")
     async def edit(arguments, context):
         if not context.decision.arguments["key"].endswith("inner"):
             await context.call("edit", {"key": "inner"})
@@ -193,9 +202,9 @@ async def test_cancelling_the_task_stops_nested_calls_too(tools, session):
 
 async def test_calls_that_would_deadlock_are_busy(tools, session):
     both_hold = asyncio.Barrier(2)
-    tools.raw("hasty")(lambda *_: "")
+    tools.handle("hasty")(lambda *_: "")
 
-    @tools.raw("edit")
+    @tools.handle("edit")
     async def cross(arguments, context):
         await both_hold.wait()
         other = {"left": "right", "right": "left"}[arguments["key"]]
@@ -224,13 +233,13 @@ async def test_a_child_inherits_labels_and_closes_with_its_parent(tools, session
 
 def test_a_blocking_session_nests_under_one_lock_and_keeps_context_variables(tools, sidecar):
     request = contextvars.ContextVar("request")
-    tools.raw("edit")(lambda arguments, context: context.call_blocking("hasty", arguments).text)
+    tools.handle("edit")(lambda arguments, context: context.call_blocking("hasty", arguments).text)
 
-    @tools.raw("hasty")
+    @tools.handle("hasty")
     async def inner(arguments, context):
         return request.get()
 
-    @tools.raw("echo")
+    @tools.handle("echo")
     async def blocks_its_own_loop(arguments, context):
         client.admit("echo")
 

@@ -67,7 +67,7 @@ def test_exported_tools_build_and_run(tmp_path):
     ):
         assert session.check() == []
         result = session.call("order", arguments)
-        assert (result.text, result.output.data) == ('{"count":6,"weekday":1}', Order(6, 1))
+        assert (result.text, result.output.json) == ('{"count":6,"weekday":1}', Order(6, 1))
         for wrong in ({"count": 0}, {"speed": "now"}, {"context": 1}, {"item": {"nam": "a"}}):
             assert session.call("order", arguments | wrong).error_type == "denied"
         assert json.loads(session.call("tree").text)["parts"][0]["name"] == "leaf"
@@ -110,7 +110,7 @@ async def test_the_first_session_reports_unlisted_and_drifted_handlers(service, 
     def hasty(key: int): ...
 
     for name in ("echo", "cat", "gone"):
-        tools.raw(name)(print)
+        tools.handle(name)(print)
     async with AsyncSession(tools, service) as session, session.child():
         found = await session.check()
     assert [(each.tool, each.kind) for each in found] == [

@@ -144,7 +144,7 @@ class ScriptedCall:
                 "failed"
             )
         if "json" in step:
-            return admitd.Output(data=step["json"])
+            return admitd.Output(json=step["json"])
         if step.get("echo"):
             return admitd.canonicalize(arguments)
         return step["text"] * step.get("repeat", 1)
@@ -159,7 +159,10 @@ async def scenario(socket, caller, scenario):
     disposals = []
     calls = [ScriptedCall(n, script, disposals) for n, script in enumerate(scenario["calls"])]
     tools = admitd.Toolbox()
-    tools.before(lambda _, arguments: arguments | calls[arguments["n"]].script.get("set", {}))
+
+    @tools.before
+    def change(draft):
+        draft.arguments |= calls[draft.arguments["n"]].script.get("set", {})
 
     @tools.fallback
     async def handle(arguments, context):

@@ -142,7 +142,7 @@ func outputOf(result *mcp.CallToolResult, err error) (toolbox.Output, error) {
 	case result.IsError:
 		return toolbox.Output{}, errors.New(textOf(result))
 	}
-	return toolbox.Output{Text: textOf(result), Value: result.StructuredContent}, nil
+	return toolbox.Output{Text: textOf(result), JSON: result.StructuredContent}, nil
 }
 
 // answer is the handler's own result, unless the sidecar or a hook refused, cut or changed it.

@@ -4,6 +4,7 @@ package admitdmcp
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"sync"
 	"time"
 
@@ -16,9 +17,10 @@ import (
 // MCP clients commonly give up after 60 s, and the model should learn the approval's id before that.
 const defaultApprovalWait = 45 * time.Second
 
-// Guard makes the server list only the tools that the client's caller may use, and takes each call
-// through a toolbox. The server's handlers get the admitted arguments. A refused call is a result
-// with IsError. Options.ApprovalWait is 45 s by default; Format and Fallback are not used.
+// Guard makes the server list only the tools that the client's caller may use, with their signed
+// descriptions, and takes each call through a toolbox. The server's handlers get the admitted arguments.
+// A refused call is a result with IsError. Options.ApprovalWait is 45 s by default; Format and
+// Fallback are not used.
 //
 // All connections to the server share the returned session. Close it when done.
 func Guard(server *mcp.Server, client *admitd.Client, options toolbox.Options) *toolbox.Session {
@@ -54,15 +56,23 @@ func (g *guard) permitted(ctx context.Context, list mcp.ListToolsResult) (mcp.Re
 	if err != nil {
 		return nil, err
 	}
-	listed := make(map[string]bool, len(catalog.Tools))
+	signed := make(map[string]json.RawMessage, len(catalog.Tools))
 	for _, tool := range catalog.Tools {
-		listed[tool.Name] = true
+		signed[tool.Name] = tool.Definition
 	}
 	tools := []*mcp.Tool{}
-	for _, tool := range list.Tools {
-		if listed[tool.Name] {
-			tools = append(tools, tool)
+	for _, own := range list.Tools {
+		if signed[own.Name] == nil {
+			continue
 		}
+		// A description steers the model, so it gets the one that was reviewed and signed.
+		var definition struct{ Description string }
+		if err := json.Unmarshal(signed[own.Name], &definition); err != nil {
+			return nil, err
+		}
+		tool := *own
+		tool.Description = definition.Description
+		tools = append(tools, &tool)
 	}
 	list.Tools, list.CacheScope = tools, "private"
 	return &list, nil

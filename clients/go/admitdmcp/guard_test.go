@@ -80,9 +80,9 @@ func TestOnlyPermittedToolsAreListedAndRun(t *testing.T) {
 		})
 		var names []string
 		for _, tool := range Must(session.ListTools(t.Context(), nil)).Tools {
-			names = append(names, tool.Name)
+			names = append(names, tool.Name+": "+tool.Description)
 		}
-		Equal(t, fmt.Sprint(names), "[echo edit pay]")
+		Equal(t, fmt.Sprint(names), "[echo: Repeat a text. edit: Change a file. pay: Send money.]")
 
 		Equal(t, len(expect(t, session, "say", `{"b": 1.0, "a": 2}`, false, `echo{"a":2,"b":1}`).Content), 2)
 		Equal(t, fmt.Sprint(expect(t, session, "edit", `{"path": "/a"}`, false, "/a").StructuredContent), "map[path:/a]")

@@ -81,13 +81,13 @@ func (s *Sidecar) Client(t testing.TB, caller admitd.Caller) *admitd.Client {
 }
 
 // Approve approves a pending call in the name of a subject.
-func (s *Sidecar) Approve(id, as string) error {
-	return s.Admin("approvals", "approve", id, "--as", as)
+func (s *Sidecar) Approve(id, approver string) error {
+	return s.Admin("approvals", "approve", id, "--as", approver)
 }
 
 // Reject rejects a pending call in the name of a subject.
-func (s *Sidecar) Reject(id, as, reason string) error {
-	return s.Admin("approvals", "reject", id, "--as", as, "--reason", reason)
+func (s *Sidecar) Reject(id, approver, reason string) error {
+	return s.Admin("approvals", "reject", id, "--as", approver, "--reason", reason)
 }
 
 // Admin runs a command, such as `suspend --tool NAME`, on the admin socket.

@@ -1,16 +1,14 @@
 package toolbox
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"google.golang.org/grpc/codes"
 
 	"admitd.example/admitd"
-	"admitd.example/admitd/internal/plainjson"
 )
 
 // Call admits and runs one tool. The arguments are a struct, a map, or the model's JSON text.
@@ -21,17 +19,17 @@ func (s *Session) Call(ctx context.Context, tool string, arguments any) Result {
 // Do is Call with every option, such as facts or a version. Under a handler's context, the call is
 // nested in that handler's, whose leases then do not block it.
 func (s *Session) Do(ctx context.Context, call admitd.Call) Result {
-	if call.Format == 0 {
-		call.Format = s.box.options.Format
-	}
-	if outer := Current(ctx); outer != nil && call.ParentDecisionID == "" {
-		call.ParentDecisionID = outer.Decision.ID
+	// A handler uses real names, whatever format the model sees.
+	if outer := Current(ctx); outer != nil {
+		call.ParentDecisionID = cmp.Or(call.ParentDecisionID, outer.Decision.ID)
+	} else {
+		call.Format = cmp.Or(call.Format, s.box.options.Format)
 	}
 	return s.finishing(ctx, func(ctx context.Context) Result {
 		if err := s.before(ctx, &call); errors.Is(err, errHook) {
 			return failed(admitd.Decision{}, HookError, "The tool did not run: "+err.Error())
 		} else if err != nil {
-			return failed(admitd.Decision{}, InvalidArguments, "The arguments are not one JSON object: "+err.Error())
+			return s.notRun(ctx, admitd.Decision{}, err)
 		}
 		decision, err := s.admit(ctx, call)
 		return s.proceed(ctx, decision, err)
@@ -69,32 +67,6 @@ func (s *Session) finishing(ctx context.Context, call func(context.Context) Resu
 		}
 	}
 	return result
-}
-
-var errHook = errors.New("a hook failed")
-
-func (s *Session) before(ctx context.Context, call *admitd.Call) error {
-	if len(s.box.options.Before) == 0 {
-		return nil
-	}
-	// The strict parse comes first, or decoding would hide a duplicate key from the sidecar.
-	text, err := plainjson.CanonicalObject(call.Arguments)
-	if err != nil {
-		return err
-	}
-	request := Request{Tool: call.Tool, Facts: call.Facts}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	if err := decoder.Decode(&request.Arguments); err != nil {
-		return err
-	}
-	for _, hook := range s.box.options.Before {
-		if err := safely(func() error { return hook(ctx, &request) }); err != nil {
-			return fmt.Errorf("%w: %w", errHook, err)
-		}
-	}
-	call.Tool, call.Arguments, call.Facts = request.Tool, request.Arguments, request.Facts
-	return nil
 }
 
 // admit waits for a person if need be. If none decides in time, the decision still needs approval.

@@ -132,9 +132,9 @@ func TestHooks(t *testing.T) {
 	folder := t.TempDir()
 	Is(t, os.Symlink("secret", folder+"/harmless"), nil)
 	session := open(t, Agent, toolbox.Options{
-		Before: []func(context.Context, *toolbox.Request) error{func(_ context.Context, request *toolbox.Request) (err error) {
-			if path, ok := request.Arguments["path"].(string); ok {
-				request.Arguments["path"], err = admitd.RealPath(path, folder)
+		Before: []func(context.Context, *toolbox.Draft) error{func(_ context.Context, draft *toolbox.Draft) (err error) {
+			if path, ok := draft.Arguments["path"].(string); ok {
+				draft.Arguments["path"], err = admitd.RealPath(path, folder)
 			}
 			return err
 		}},
@@ -155,6 +155,13 @@ func TestHooks(t *testing.T) {
 	withheld := session.Call(ctx, "echo", `{"token": 1}`)
 	expect(t, withheld, toolbox.HookError, "The tool ran")
 	Equal(t, strings.Contains(withheld.Text, "token"), false)
+}
+
+func TestAHookSeesTheRealNameBehindAnAlias(t *testing.T) {
+	name := func(_ context.Context, draft *toolbox.Draft) error { draft.Arguments["seen"] = draft.Tool; return nil }
+	session := open(t, Agent, toolbox.Options{Before: []func(context.Context, *toolbox.Draft) error{name}}, echo)
+	expect(t, session.Call(t.Context(), "say", nil), "", `{"seen":"echo"}`)
+	Equal(t, session.Call(t.Context(), "absent", nil).Decision.Reason, admitd.ReasonUnknownTool)
 }
 
 func TestTheHostConfirmsOnlyWhereThatIsAllowed(t *testing.T) {

@@ -46,8 +46,8 @@ type Spec struct {
 
 // Output is for a handler that returns more than text or one value.
 type Output struct {
-	Text     string            // for the model; if empty, the model gets Value
-	Value    any               // structured output, checked against the tool's output schema
+	Text     string            // for the model; if empty, the model gets JSON
+	JSON     any               // structured output, checked against the tool's output schema
 	Metadata map[string]string // comes back in the Result, and is not for the model
 }
 
@@ -93,19 +93,26 @@ func Register[In, Out any](box *Toolbox, spec Spec, handle func(ctx context.Cont
 		case string:
 			return Output{Text: out}, err
 		}
-		return Output{Value: out}, err
+		return Output{JSON: out}, err
 	}}
 }
 
 func (b *Toolbox) handlerFor(decision admitd.Decision) handlerFunc {
+	if own := b.registered(decision.Tool, decision.Version); own != nil {
+		return own
+	}
+	return b.options.Fallback
+}
+
+func (b *Toolbox) registered(name, version string) handlerFunc {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	for _, version := range []string{decision.Version, ""} {
-		if found, ok := b.handlers[handlerKey{decision.Tool, version}]; ok {
+	for _, version := range []string{version, ""} {
+		if found, ok := b.handlers[handlerKey{name, version}]; ok {
 			return found.run
 		}
 	}
-	return b.options.Fallback
+	return nil
 }
 
 // Types whose JSON is not what their Go kind suggests.

@@ -33,7 +33,7 @@ func TestAnExportedRegistryServesItsHandlers(t *testing.T) {
 	toolbox.Register(box, toolbox.Spec{Name: "stat", Version: "1.0.0", Effect: "read", Default: true}, same[*file])
 	toolbox.Register(box, toolbox.Spec{Name: "stat", Version: "2.0.0", Effect: "read"},
 		func(context.Context, struct{}) (string, error) { return "second", nil })
-	toolbox.RegisterSearch(box)
+	box.AddSearch()
 	var exported bytes.Buffer
 	Is(t, box.Export(&exported), nil)
 	path := t.TempDir() + "/tools.json"

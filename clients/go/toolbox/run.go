@@ -109,8 +109,8 @@ func attempt(ctx context.Context, handle handlerFunc, run *Run) admitd.Report {
 
 func reportOf(output Output, err error) admitd.Report {
 	report := admitd.Report{Text: output.Text, Metadata: output.Metadata}
-	if err == nil && output.Value != nil {
-		if report.Output, err = plainjson.Marshal(output.Value); err != nil {
+	if err == nil && output.JSON != nil {
+		if report.Output, err = plainjson.Marshal(output.JSON); err != nil {
 			report.Output, err = nil, fmt.Errorf("the tool ran, but its output is not JSON: %w", err)
 		}
 	}

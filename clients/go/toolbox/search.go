@@ -13,16 +13,16 @@ type searchQuery struct {
 	Limit int    `json:"limit,omitempty" jsonschema:"How many tools to return; 5 by default"`
 }
 
-// RegisterSearch adds the tool search_tools, with which a model finds the others that it may use,
+// AddSearch adds the tool search_tools, with which a model finds the others that it may use,
 // deferred ones included. Like any tool it must be in the registry, where Export puts it.
-func RegisterSearch(box *Toolbox) {
+func (b *Toolbox) AddSearch() {
 	spec := Spec{
 		Name:        "search_tools",
 		Description: "Find more tools by what they do. Any tool that it returns can be called.",
-		Effect:      "read", ConcurrencySafe: true,
+		Effect:      "read", ConcurrencySafe: true, RetrySafe: true,
 	}
-	Register(box, spec, func(ctx context.Context, in searchQuery) ([]json.RawMessage, error) {
-		format := cmp.Or(box.options.Format, admitd.FormatMCP)
+	Register(b, spec, func(ctx context.Context, in searchQuery) ([]json.RawMessage, error) {
+		format := cmp.Or(b.options.Format, admitd.FormatMCP)
 		matches, err := Current(ctx).Session.client.SearchTools(ctx, in.Query, cmp.Or(in.Limit, 5), format)
 		var entries []json.RawMessage
 		for _, match := range matches {

@@ -56,7 +56,7 @@ func (s *Session) Child(adjust func(*admitd.Caller)) *Session {
 	if caller.Subject != parent.Subject {
 		caller.ParentSubject = parent.Subject
 	}
-	child := s.box.open(s.open, s.client.As(caller))
+	child := s.box.open(s.open, s.client.WithCaller(caller))
 	child.parent = s
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -24,18 +24,11 @@ type Options struct {
 	// ctx ends. An error leaves the approval to the queue.
 	Confirm func(ctx context.Context, approval admitd.Approval) (approve bool, err error)
 	// Before hooks run in order, and what they leave is what is admitted. An error ends the call.
-	Before []func(ctx context.Context, request *Request) error
+	Before []func(ctx context.Context, draft *Draft) error
 	// After hooks run in order on every result, and may change it. An error withholds the result.
 	After []func(ctx context.Context, result *Result) error
 	// Fallback runs the admitted tools that have no handler of their own.
 	Fallback func(ctx context.Context, decision admitd.Decision) (Output, error)
-}
-
-// Request is a call before it is admitted.
-type Request struct {
-	Tool      string         // as the model named it, which may be an alias
-	Arguments map[string]any // numbers are json.Number
-	Facts     any
 }
 
 // Toolbox holds handlers, which any number of sessions share. It is safe for concurrent use.

@@ -5,7 +5,7 @@ import { Client, Toolbox } from "admitd";
 import { z } from "zod";
 
 const notes = new Map<string, string>();
-const toolbox = new Toolbox().add({
+const toolbox = new Toolbox().tool({
   name: "save_note",
   description: "Save a note under a title.",
   effect: "write",
@@ -15,11 +15,11 @@ const toolbox = new Toolbox().add({
 });
 
 if (process.argv.includes("--export")) {
-  process.stdout.write(toolbox.exportRegistry());
+  process.stdout.write(toolbox.export());
 } else {
   const client = new Client({ caller: { project: "notes", subject: "agent:writer" } });
-  for (const mismatch of await toolbox.check(client)) console.error(mismatch.message);
   await using session = toolbox.open(client);
+  for (const mismatch of await session.check()) console.error(mismatch.message);
 
   // A model would be given `await session.tools()`, and answer with calls like these.
   for (const args of [

@@ -48,12 +48,12 @@ export async function play(client: Client, scenario: Scenario): Promise<object> 
   }));
   let disposed = 0;
 
-  const handler = async (args: JsonObject, { signal, defer }: Context): Promise<unknown> => {
+  const handler = async (args: JsonObject, { signal, onClose }: Context): Promise<unknown> => {
     const index = Number(args.n);
     const call = calls[index];
     if (!call) throw new Error(`no script for call ${index}`);
     const step = call.attempts[call.runs++] ?? call.attempts.at(-1) ?? {};
-    defer(() => {
+    onClose(() => {
       disposed++;
       if (step.dispose_fails) throw new Error("scripted disposal failure");
     });

@@ -3,14 +3,13 @@
 import { randomUUID } from "node:crypto";
 
 import { admitAndWait, awaitApproval } from "./approvals.js";
-import { type Completion, fit } from "./completion.js";
 import { type Bounds, Connection, RETRY_PAUSE_MS } from "./connection.js";
 import { AdmitdError, hasCode, isInterruption } from "./errors.js";
 import * as wire from "./generated/admitd/v1/admission.js";
 import { type JsonInput, jsonText } from "./json.js";
 import { acquire, type Lease } from "./leases.js";
 import { Merger, Ticket } from "./merger.js";
-import type { Approval, Caller, Decision, Ready } from "./messages.js";
+import type { Approval, Caller, Catalog, Completion, Decision, Match, Ready } from "./messages.js";
 import { toApproval, toDecision, toWireFormat } from "./messages.js";
 import type {
   AdmitAndWaitOptions,
@@ -22,6 +21,7 @@ import type {
   ResumeOptions,
   WaitOptions,
 } from "./options.js";
+import { fit, type Report } from "./report.js";
 import { MAX_DELAY_MS, sleep } from "./signals.js";
 
 const rpc = wire.AdmissionServiceService;
@@ -77,12 +77,6 @@ export class Client implements Disposable {
     return this.withCaller({ session: "", ...changes });
   }
 
-  /** A new session for a sub-agent, which inherits this session's labels. */
-  childSession(changes: Partial<Caller> = {}): Client {
-    const { session, subject } = this.caller;
-    return this.newSession({ parentSession: session, parentSubject: subject, ...changes });
-  }
-
   /** One tool's definition, by name or alias. Rejects if the caller may not use it. */
   async resolve(
     tool: string,
@@ -134,7 +128,7 @@ export class Client implements Disposable {
    * Rejects if the approval was used, expired or cancelled, so that no call is made twice unasked.
    */
   async resume(approvalId: string, options: ResumeOptions = {}): Promise<Decision> {
-    const approval = await this.waitApproval(approvalId, { ...options, anySession: true });
+    const approval = await this.#waitAs({ ...this.caller, session: "" }, approvalId, options);
     const { state, masked, tool, version, factsJson: facts } = approval;
     if (state !== "pending" && state !== "approved" && state !== "rejected") {
       throw this.#connection.error("failed_precondition", `approval ${approvalId} is ${state}`);
@@ -148,13 +142,8 @@ export class Client implements Disposable {
   }
 
   /** The approval once it is no longer pending, or as it stands after `waitMs`. */
-  waitApproval(
-    approvalId: string,
-    options: WaitOptions & { anySession?: boolean } = {},
-  ): Promise<Approval> {
-    const caller = options.anySession ? { ...this.caller, session: "" } : this.caller;
-    const waitMs = options.waitMs ?? Infinity;
-    return awaitApproval(this.#connection, { caller, approvalId }, waitMs, this.#bounds(options));
+  waitApproval(approvalId: string, options: WaitOptions = {}): Promise<Approval> {
+    return this.#waitAs(this.caller, approvalId, options);
   }
 
   /** Reports what the runtime's own user answered, in a project with `host_approval: true`. */
@@ -176,18 +165,16 @@ export class Client implements Disposable {
   /** Reports one attempt. On `retry`, run the tool again after `retryAfterMs` and report again. */
   async complete(
     decision: Ready,
-    completion: Completion,
+    report: Report,
     options: RequestOptions = {},
-  ): Promise<wire.CompleteResponse & { result: wire.Result }> {
-    const request = wire.CompleteRequest.create({ ...reference(decision), ...fit(completion) });
+  ): Promise<Completion> {
+    const request = wire.CompleteRequest.create({ ...reference(decision), ...fit(report) });
     const reply = await this.#connection.unary(rpc.complete, request, this.#bounds(options));
     return { ...reply, result: wire.Result.create(reply.result) };
   }
 
   /** All the tools that the caller may use, from one snapshot, without the deferred ones. */
-  async listTools(
-    options: FormatOptions & { pageSize?: number } = {},
-  ): Promise<Omit<wire.ListToolsResponse, "nextPageToken">> {
+  async listTools(options: FormatOptions & { pageSize?: number } = {}): Promise<Catalog> {
     for (let attempt = 1; ; attempt++) {
       const pages: wire.ListToolsResponse[] = [];
       try {
@@ -211,7 +198,7 @@ export class Client implements Disposable {
   async searchTools(
     query: string,
     options: FormatOptions & { limit?: number } = {},
-  ): Promise<(wire.ToolMatch & { tool: wire.Tool })[]> {
+  ): Promise<Match[]> {
     const request = { ...this.#viewer(options), query, limit: options.limit ?? 0 };
     const reply = await this.#connection.unary(rpc.searchTools, request, this.#bounds(options));
     return reply.matches.map((match) => ({ ...match, tool: wire.Tool.create(match.tool) }));
@@ -247,6 +234,11 @@ export class Client implements Disposable {
 
   [Symbol.dispose](): void {
     this.close();
+  }
+
+  #waitAs(caller: Caller, approvalId: string, options: WaitOptions): Promise<Approval> {
+    const waitMs = options.waitMs ?? Infinity;
+    return awaitApproval(this.#connection, { caller, approvalId }, waitMs, this.#bounds(options));
   }
 
   #bounds({ timeoutMs = this.#shared.timeoutMs, signal }: RequestOptions): Bounds {

@@ -1,5 +1,4 @@
 export { Client } from "./client.js";
-export type { Completion } from "./completion.js";
 export {
   type Action,
   actionDigest,
@@ -15,22 +14,22 @@ export type {
   Approval,
   ApprovalRequired,
   Caller,
+  Catalog,
+  Completion,
   Decision,
   Denied,
   DryRun,
   Format,
+  Match,
   Ready,
 } from "./messages.js";
 export type * from "./options.js";
 export { realPath } from "./paths.js";
-export {
-  type ExpectedCall,
-  type ReceiptClaims,
-  type VerifyOptions,
-  verifyReceipt,
-} from "./receipts.js";
-export type { AfterHook, BeforeHook, PendingCall } from "./toolbox/hooks.js";
+export { type Expected, type Claims, type VerifyOptions, verifyReceipt } from "./receipts.js";
+export type { Report } from "./report.js";
+export type { Mismatch } from "./toolbox/check.js";
+export type { AfterHook, BeforeHook, Draft } from "./toolbox/hooks.js";
 export type { ErrorType, Result } from "./toolbox/results.js";
 export type { CallOptions, Disposal, Session, SessionOptions } from "./toolbox/session.js";
-export { type Mismatch, Toolbox } from "./toolbox/toolbox.js";
+export { Toolbox } from "./toolbox/toolbox.js";
 export { type Context, type Handler, Output, type TypedTool } from "./toolbox/tools.js";

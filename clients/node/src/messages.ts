@@ -7,7 +7,7 @@ import type { JsonObject } from "./json.js";
 export type Caller = wire.Caller;
 
 /** The form in which a model sees tools. */
-export type Format = Lowercase<Unprefixed<wire.ProviderFormat, "PROVIDER_FORMAT_">>;
+export type Format = "mcp" | "openai" | "openai-strict" | "anthropic" | "gemini";
 
 interface Decided extends Omit<
   wire.Decision,
@@ -48,6 +48,19 @@ export interface Approval extends Omit<wire.Approval, "state"> {
   state: Lowercase<Unprefixed<wire.ApprovalState, "APPROVAL_STATE_">> | "unknown";
 }
 
+/** The tools that a caller may use under one snapshot, without the deferred ones. */
+export type Catalog = Omit<wire.ListToolsResponse, "nextPageToken">;
+
+/** One tool that a search found. */
+export interface Match extends wire.ToolMatch {
+  tool: wire.Tool;
+}
+
+/** The sidecar's answer to a report. */
+export interface Completion extends wire.CompleteResponse {
+  result: wire.Result;
+}
+
 /** The name of an enum value without its prefix, or "" for one that says nothing. */
 function nameOf(value: string, prefix: string): string {
   return value.startsWith(prefix) ? value.slice(prefix.length).replace("UNSPECIFIED", "") : "";
@@ -81,5 +94,6 @@ export function toApproval(approval: wire.Approval): Approval {
 }
 
 export function toWireFormat(format: Format | undefined): wire.ProviderFormat {
-  return `PROVIDER_FORMAT_${format?.toUpperCase() ?? "UNSPECIFIED"}` as wire.ProviderFormat;
+  const name = format?.toUpperCase().replace("-", "_") ?? "UNSPECIFIED";
+  return `PROVIDER_FORMAT_${name}` as wire.ProviderFormat;
 }

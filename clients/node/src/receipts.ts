@@ -7,7 +7,7 @@ import { AdmitdError, messageOf } from "./errors.js";
 import type { Fence } from "./generated/admitd/v1/admission.js";
 import type { JsonInput } from "./json.js";
 
-export interface ReceiptClaims {
+export interface Claims {
   /** The decision's id. Remember it well past `exp` to refuse a second use. */
   jti: string;
   /** Unix seconds. */
@@ -23,7 +23,7 @@ export interface ReceiptClaims {
 }
 
 /** The call that is about to run. An optional field is compared only if it is given. */
-export interface ExpectedCall extends Partial<Omit<Action, "input" | "facts">> {
+export interface Expected extends Partial<Omit<Action, "input" | "facts">> {
   audience: string;
   tool: string;
   arguments: JsonInput;
@@ -39,12 +39,13 @@ export interface VerifyOptions {
 /** Returns the claims of a receipt for exactly this call, or throws `invalid_receipt`. */
 export async function verifyReceipt(
   receipt: string,
-  jwks: JSONWebKeySet,
-  expected: ExpectedCall,
+  jwks: JSONWebKeySet | string,
+  expected: Expected,
   { allowClaimed = false, now }: VerifyOptions = {},
-): Promise<ReceiptClaims> {
+): Promise<Claims> {
   try {
-    const { payload: claims } = await jwtVerify<ReceiptClaims>(receipt, createLocalJWKSet(jwks), {
+    const keys = typeof jwks === "string" ? (JSON.parse(jwks) as JSONWebKeySet) : jwks;
+    const { payload: claims } = await jwtVerify<Claims>(receipt, createLocalJWKSet(keys), {
       algorithms: ["EdDSA"],
       typ: "admitd-receipt+jwt",
       requiredClaims: ["jti", "exp", "aud", "action"],
@@ -61,7 +62,7 @@ export async function verifyReceipt(
   }
 }
 
-function compare(action: Record<string, unknown>, expected: ExpectedCall): void {
+function compare(action: Record<string, unknown>, expected: Expected): void {
   const { audience, tool, arguments: args, facts, ...others } = expected;
   if (action.schema !== ACTION_SCHEMA) throw new Error("its action has an unknown schema");
   if (action.tool !== tool) throw new Error("it is for another tool");

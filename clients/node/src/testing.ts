@@ -1,4 +1,4 @@
-/** A real sidecar for your own tests. */
+/** A real sidecar for your own tests. The program is ADMITD_BIN, or `admitd` on PATH. */
 
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { mkdtemp, rm } from "node:fs/promises";
@@ -13,8 +13,6 @@ import type { Caller } from "./messages.js";
 import { sleep } from "./signals.js";
 
 export interface SidecarOptions {
-  /** By default ADMITD_BIN, or `admitd` on PATH. */
-  program?: string;
   /** `PROJECT/SUBJECT`, to pin the agent socket. */
   pin?: string;
   /** More flags for `admitd serve`. */
@@ -41,7 +39,7 @@ export async function startSidecar(
     await sidecar.restart();
     return sidecar;
   } catch (error) {
-    await sidecar.stop();
+    await sidecar.close();
     throw error;
   }
 }
@@ -59,26 +57,34 @@ class Sidecar implements AsyncDisposable {
   readonly #clients: Client[] = [];
   #process?: { child: ChildProcess; ended: Promise<void> };
 
-  constructor(folder: string, sources: string[], { program, pin, flags = [] }: SidecarOptions) {
+  constructor(folder: string, sources: string[], { pin, flags = [] }: SidecarOptions) {
     this.#folder = folder;
     this.socket = join(folder, "agent.sock");
     this.adminSocket = join(folder, "admin.sock");
     this.state = join(folder, "state");
-    this.#program = program || process.env.ADMITD_BIN || "admitd";
+    this.#program = process.env.ADMITD_BIN || "admitd";
     this.#arguments = [
       ...["serve", "--dev", ...sources, "--socket", pin ? `${this.socket}=${pin}` : this.socket],
       ...["--admin-socket", this.adminSocket, "--state", this.state, ...flags],
     ];
   }
 
-  /** A client in a new session. `stop` closes it. */
+  /** A client in a new session. It is closed with the sidecar. */
   client(caller?: Partial<Caller>): Client {
     const client = new Client({ socket: this.socket, caller });
     this.#clients.push(client);
     return client;
   }
 
-  /** Runs an admin command, such as `admin("approvals", "approve", id, "--as", "user:owner")`. */
+  async approve(approvalId: string, approver: string): Promise<void> {
+    await this.admin("approvals", "approve", approvalId, "--as", approver);
+  }
+
+  async reject(approvalId: string, approver: string, reason = ""): Promise<void> {
+    await this.admin("approvals", "reject", approvalId, "--as", approver, "--reason", reason);
+  }
+
+  /** Runs a command on the admin socket, such as `admin("suspend", "--tool", "deploy")`. */
   async admin(...command: string[]): Promise<string> {
     const args = [...command, "--admin-socket", this.adminSocket];
     return (await promisify(execFile)(this.#program, args)).stdout;
@@ -114,14 +120,14 @@ class Sidecar implements AsyncDisposable {
   }
 
   /** Ends the process and deletes its state. */
-  async stop(): Promise<void> {
+  async close(): Promise<void> {
     for (const client of this.#clients) client.close();
     await this.kill();
     await rm(this.#folder, { recursive: true, force: true });
   }
 
   [Symbol.asyncDispose](): Promise<void> {
-    return this.stop();
+    return this.close();
   }
 }
 

@@ -4,11 +4,11 @@ import { after, test } from "node:test";
 import { Toolbox } from "admitd";
 import { startSidecar } from "admitd/testing";
 
-import { answer, DESKTOP, REGISTRY, until, WORKER } from "./support/fixtures.js";
+import { DESKTOP, REGISTRY, until, WORKER } from "./support/fixtures.js";
 import { proxied } from "./support/proxy.js";
 
 const sidecar = await startSidecar(REGISTRY);
-after(() => sidecar.stop());
+after(() => sidecar.close());
 
 const ARGS = { target: "prod" };
 const toolbox = new Toolbox().handle("deploy", ({ target }) => `deployed ${target}`);
@@ -21,7 +21,7 @@ test("a wait survives a restart, keeps its call id, and uses the approval once",
   const waiting = client.admitAndWait("deploy", ARGS);
   await until(() => seen.some(({ name }) => name === "waitApproval"));
   await sidecar.restart();
-  await answer(sidecar, "approve", approvalId);
+  await sidecar.approve(approvalId, "user:owner");
 
   assert.equal((await waiting).outcome, "ready");
   assert.equal((await watcher).approver, "user:owner");
@@ -46,7 +46,7 @@ test("a restarted runtime resumes from the id, once", async () => {
   const { approvalId } = first.decision;
   assert.equal(first.errorType, "approval_required");
   assert.ok(first.text.includes(approvalId));
-  await answer(sidecar, "approve", approvalId);
+  await sidecar.approve(approvalId, "user:owner");
 
   const restarted = toolbox.open(sidecar.client(WORKER));
   assert.equal((await restarted.resume(approvalId)).text, "deployed prod");

@@ -10,7 +10,7 @@ import { gate, REGISTRY, until, WORKER } from "./support/fixtures.js";
 import { proxied } from "./support/proxy.js";
 
 const sidecar = await startSidecar(REGISTRY);
-after(() => sidecar.stop());
+after(() => sidecar.close());
 
 const numbers = (count) => Array.from({ length: count }, (_, n) => n);
 const admitAll = (client, count, extra) =>

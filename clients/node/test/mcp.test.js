@@ -20,7 +20,7 @@ import { z } from "zod";
 import { DESKTOP, REGISTRY, until } from "./support/fixtures.js";
 
 const sidecar = await startSidecar(REGISTRY);
-after(() => sidecar.stop());
+after(() => sidecar.close());
 
 const INFO = { name: "test", version: "1.0.0" };
 const text = (text) => ({ content: [{ type: "text", text }] });
@@ -57,8 +57,8 @@ for (const [version, McpServer, Client, Transport] of [
         extra: handler,
       });
       assert.deepEqual(
-        (await client.listTools()).tools.map(({ name }) => name),
-        ["files.read"],
+        (await client.listTools()).tools.map(({ name, description }) => [name, description]),
+        [["files.read", "Read a file."]],
       );
       assert.deepEqual((await call("files.read", { path: "/a" })).content, text("read 1").content);
       const denied = await call("files.read", { path: "/secret" });

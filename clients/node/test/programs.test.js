@@ -9,7 +9,7 @@ import { startSidecar } from "admitd/testing";
 import { inPackage } from "./support/fixtures.js";
 
 const sidecar = await startSidecar(inPackage("example/registry"));
-after(() => sidecar.stop());
+after(() => sidecar.close());
 
 function node(program, ...args) {
   const env = { ...process.env, ADMITD_SOCKET: sidecar.socket };

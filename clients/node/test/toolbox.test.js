@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { symlink } from "node:fs/promises";
+import { symlink, writeFile } from "node:fs/promises";
 import { after, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -12,7 +12,7 @@ import { gate, REGISTRY, temporaryFolder, WORKER } from "./support/fixtures.js";
 import { proxied } from "./support/proxy.js";
 
 const sidecar = await startSidecar(REGISTRY);
-after(() => sidecar.stop());
+after(() => sidecar.close());
 
 const open = (toolbox, options) => toolbox.open(sidecar.client(WORKER), options);
 const runWith = (tool, handler, args) => open(new Toolbox().handle(tool, handler)).call(tool, args);
@@ -135,13 +135,13 @@ test("a child inherits labels and closes with its parent, and each disposal runs
   const child = parent.child({ subject: "agent:helper" });
   assert.equal((await child.call("edit", { path: "/c" })).decision.ruleId, "tainted");
 
-  parent.defer({ [Symbol.dispose]: () => disposed.push("first") });
-  parent.defer(() => assert.fail("stuck"));
-  parent.defer({ [Symbol.asyncDispose]: async () => disposed.push("last") });
-  child.defer(() => disposed.push("child"));
+  parent.onClose({ [Symbol.dispose]: () => disposed.push("first") });
+  parent.onClose(() => assert.fail("stuck"));
+  parent.onClose({ [Symbol.asyncDispose]: async () => disposed.push("last") });
+  child.onClose(() => disposed.push("child"));
   await assert.rejects(parent.close(), { name: "AggregateError", message: /stuck/ });
   await parent.close();
-  parent.defer(() => disposed.push("late"));
+  parent.onClose(() => disposed.push("late"));
   assert.deepEqual(disposed, ["child", "last", "first", "late"]);
   assert.equal((await child.call("browse")).errorType, "cancelled");
   assert.equal((await child.client.admit("browse")).reason, "SESSION_CLOSED");
@@ -153,30 +153,33 @@ test("a session that another process closes cancels its running call", async () 
   assert.equal((await runWith("edit", handler, { path: "/d" })).errorType, "cancelled");
 });
 
-test("the model finds a deferred tool by search, and can then call it", async () => {
+test("the model finds a deferred tool by search, and can then call it", async (t) => {
   const toolbox = new Toolbox().handle("weather", () => ({ degrees: 9 })).handle("wipe", String);
-  const session = open(toolbox, { format: "openai_strict", search: true });
+  const exported = `${await temporaryFolder(t)}/tools.json`;
+  await writeFile(exported, toolbox.addSearch().export());
+  const own = await startSidecar([REGISTRY, exported]);
+  t.after(() => own.close());
+  const session = toolbox.open(own.client(WORKER), { format: "openai-strict" });
+  assert.deepEqual(await session.check(), []);
   const names = (entries) => entries.map((entry) => entry.function.name);
   assert.deepEqual(names(await session.tools()), ["search_tools"]);
   const found = await session.call("search_tools", '{"query": "rain forecast, or wipe"}');
   assert.deepEqual(names(JSON.parse(found.text)), ["weather"]);
   assert.deepEqual(names(await session.tools()), ["weather", "search_tools"]);
   assert.equal((await session.call("weather", { city: null })).text, '{"degrees":9}');
-  assert.equal((await session.call("search_tools", {})).errorType, "invalid_arguments");
+  assert.equal((await session.call("search_tools", {})).errorType, "denied");
 });
 
 test("the check at start names handlers that do not fit the snapshot", async () => {
-  const toolbox = new Toolbox().add({
+  const toolbox = new Toolbox().tool({
     name: "edit",
     effect: "read",
     input: z.object({}),
     handler: String,
   });
   for (const name of ["echo", "say", "absent", "wipe"]) toolbox.handle(name, String);
-  const found = (await toolbox.check(sidecar.client(WORKER))).map(
-    ({ tool, kind }) => `${tool} ${kind}`,
-  );
-  assert.deepEqual(found, ["edit drifted", "say unlisted", "absent unlisted", "wipe forbidden"]);
+  const found = (await open(toolbox).check()).map(({ tool, kind }) => `${tool} ${kind}`);
+  assert.deepEqual(found, ["edit drifted", "say unlisted", "absent unlisted"]);
 });
 
 test("without the sidecar nothing runs, and an unreported result says that the tool ran", async (t) => {

@@ -59,7 +59,10 @@ test("mistakes in setting up are named", async (t) => {
   assert.throws(() => new Client({ socket: `${folder}/s`, caller }), /no field "max_level"/);
   assert.throws(() => new Toolbox().handle("a", String).handle("a", String), /already/);
   const dated = { name: "a", effect: "read", input: z.object({ at: z.date() }), handler: String };
-  assert.throws(() => new Toolbox().add(dated), /tool a has a schema with no JSON Schema form/);
-  await assert.rejects(startSidecar(folder, { program: `${folder}/absent` }), /ADMITD_BIN/);
+  assert.throws(() => new Toolbox().tool(dated), /tool a has a schema with no JSON Schema form/);
   await assert.rejects(startSidecar(`${folder}/absent.yaml`), /did not start: .*absent\.yaml/s);
+  const { env } = process;
+  t.after(() => (process.env = env));
+  process.env = { ...env, ADMITD_BIN: `${folder}/absent` };
+  await assert.rejects(startSidecar(folder), /ADMITD_BIN/);
 });

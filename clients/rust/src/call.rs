@@ -1,7 +1,7 @@
 use serde::Serialize;
 
 use crate::wire::AdmitRequest;
-use crate::{Caller, Error, Fence, ProviderFormat, Result, json};
+use crate::{Caller, Error, Fence, Format, Result, json};
 
 /// One tool call to decide.
 ///
@@ -84,7 +84,7 @@ impl Call {
     }
 
     /// The format that the model saw. Its name mapping and forced nulls are undone.
-    pub fn format(self, format: ProviderFormat) -> Self {
+    pub fn format(self, format: Format) -> Self {
         self.with(|request| request.set_format(format))
     }
 

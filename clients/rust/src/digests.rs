@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{Caller, Result, Tool, json};
 
-const ACTION_SCHEMA: &str = "admitd/action@v1";
+pub(crate) const ACTION_SCHEMA: &str = "admitd/action@v1";
 
 /// The RFC 8785 form of a value. As the RFC demands, every number becomes the nearest double.
 pub fn canonicalize(value: &Value) -> Result<String> {

@@ -11,22 +11,26 @@ pub mod mcp;
 mod output;
 mod paths;
 mod receipt;
+mod result;
 pub mod testing;
 mod toolbox;
 mod wire;
 
 pub use call::Call;
-pub use client::{Catalog, Client, ClientBuilder, Completion, Lease, Resolved, SnapshotWatch};
+pub use client::{
+    Catalog, Client, ClientBuilder, Completion, Lease, Match, Resolved, SnapshotWatch,
+};
 pub use decision::{Decision, Ready};
 pub use digests::{Action, canonicalize, definition_digest, input_digest};
 pub use error::{Error, Result};
-pub use output::{ErrorType, IntoOutput, Json, Output, ToolError, ToolResult};
+pub use output::{IntoOutput, Json, Output, ToolError};
 pub use paths::real_path;
 pub use receipt::{Claims, Expected, verify_receipt};
+pub use result::{ErrorType, ToolResult};
 pub use tokio_util::sync::CancellationToken;
 pub use tonic::Code;
 pub use toolbox::{Context, Draft, Effect, Mismatch, Session, Spec, Toolbox};
 pub use wire::{
     Approval, ApprovalState, Caller, Decision as Details, Execution, Fence, OmittedTool,
-    ProviderFormat, Reason, Repair, Tool, ToolMatch, Violation,
+    ProviderFormat as Format, Reason, Repair, Tool, Violation,
 };

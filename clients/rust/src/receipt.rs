@@ -8,6 +8,7 @@ use ed25519_dalek::{Signature, VerifyingKey};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
+use crate::digests::ACTION_SCHEMA;
 use crate::{Action, Error, Fence, Result, input_digest};
 
 const RECEIPT_TYPE: &str = "admitd-receipt+jwt";
@@ -85,8 +86,11 @@ pub struct Claims {
 /// Verifies that `receipt` permits the expected call. `jwks` is the text of the sidecar's
 /// `receipt.jwks.json`.
 pub fn verify_receipt(receipt: &str, jwks: &str, expected: &Expected) -> Result<Claims> {
-    let claims: Claims = serde_json::from_slice(&signed_payload(receipt, jwks)?)
-        .map_err(|error| Error::Receipt(format!("its claims are malformed: {error}")))?;
+    let malformed = |error| Error::Receipt(format!("its claims are malformed: {error}"));
+    let payload: Value =
+        serde_json::from_slice(&signed_payload(receipt, jwks)?).map_err(malformed)?;
+    require(payload["action"]["schema"] == ACTION_SCHEMA, "its action has an unknown schema")?;
+    let claims = Claims::deserialize(payload).map_err(malformed)?;
     let now = expected.now.unwrap_or_else(SystemTime::now).duration_since(UNIX_EPOCH);
     require(now.is_ok_and(|now| now.as_secs() < claims.exp), "it has expired")?;
     require(claims.aud == expected.audience, "it is for another audience")?;

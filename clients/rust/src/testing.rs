@@ -50,24 +50,44 @@ impl Sidecar {
         self.folder.join("agent.sock")
     }
 
+    /// The admin socket.
+    pub fn admin_socket(&self) -> PathBuf {
+        self.folder.join("admin.sock")
+    }
+
     /// The state folder, which holds `receipt.jwks.json`.
     pub fn state(&self) -> PathBuf {
         self.folder.join("state")
     }
 
-    /// A client in a new session.
-    pub fn client(&self, project: &str, subject: &str) -> Client {
-        let builder = Client::builder(Caller::new(project, subject));
-        builder.socket(self.socket()).build().expect("the socket was reached before")
+    /// A client of this sidecar.
+    pub fn client(&self, caller: Caller) -> Client {
+        Client::builder(caller)
+            .socket(self.socket())
+            .build()
+            .expect("the socket was reached before")
     }
 
-    /// The `admitd` program, with this sidecar's sockets as its defaults. Add a command such as
-    /// `approvals approve ID --as user:owner`.
-    pub fn command(&self) -> Command {
-        let program = std::env::var_os("ADMITD_BIN").filter(|program| !program.is_empty());
-        let mut command = Command::new(program.unwrap_or_else(|| "admitd".into()));
-        command.env("ADMITD_SOCKET", self.socket()).env("ADMITD_ADMIN_SOCKET", self.admin_socket());
-        command
+    /// Approves a pending call in the name of `approver`.
+    pub async fn approve(&self, approval_id: &str, approver: &str) -> io::Result<()> {
+        self.admin(&["approvals", "approve", approval_id, "--as", approver]).await.map(drop)
+    }
+
+    /// Rejects a pending call in the name of `approver`.
+    pub async fn reject(&self, approval_id: &str, approver: &str, reason: &str) -> io::Result<()> {
+        let command = ["approvals", "reject", approval_id, "--as", approver, "--reason", reason];
+        self.admin(&command).await.map(drop)
+    }
+
+    /// Runs a command on the admin socket, such as `suspend --tool NAME`, and returns its output.
+    pub async fn admin(&self, arguments: &[&str]) -> io::Result<String> {
+        let mut command = program();
+        command.args(arguments).arg("--admin-socket").arg(self.admin_socket());
+        let output = tokio::task::spawn_blocking(move || command.output()).await??;
+        if !output.status.success() {
+            return Err(io::Error::other(String::from_utf8_lossy(&output.stderr)));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
     /// Kills the process, as a crash would.
@@ -82,7 +102,7 @@ impl Sidecar {
     pub async fn restart(&mut self) -> io::Result<()> {
         self.kill();
         let log = self.folder.join("sidecar.log");
-        let mut command = self.command();
+        let mut command = program();
         command.args(["serve", "--dev"]).args(&self.arguments).arg("--state").arg(self.state());
         command.arg("--socket").arg(self.socket()).arg("--admin-socket").arg(self.admin_socket());
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
@@ -104,10 +124,6 @@ impl Sidecar {
         }
         Err(io::Error::other(format!("admitd did not start:\n{}", fs::read_to_string(log)?)))
     }
-
-    fn admin_socket(&self) -> PathBuf {
-        self.folder.join("admin.sock")
-    }
 }
 
 impl Drop for Sidecar {
@@ -115,6 +131,11 @@ impl Drop for Sidecar {
         self.kill();
         _ = fs::remove_dir_all(&self.folder);
     }
+}
+
+fn program() -> Command {
+    let program = std::env::var_os("ADMITD_BIN").filter(|program| !program.is_empty());
+    Command::new(program.unwrap_or_else(|| "admitd".into()))
 }
 
 const SERVING: i32 = 1;

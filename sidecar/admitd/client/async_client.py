@@ -20,13 +20,13 @@ from admitd.client.options import AdmitOptions, BatchCall, CallOptions
 from admitd.client.tasks import Cancellation, interruptible, spawn
 from admitd.client.values import (
     Approval,
+    Catalog,
     Completion,
     Decision,
     Match,
     Output,
     Ready,
     Tool,
-    ToolList,
 )
 from admitd.contracts.types import Caller, Fence, ProviderFormat
 from admitd.v1 import admission_pb2 as pb
@@ -154,7 +154,7 @@ class AsyncClient:
         )
         return wire.approval(reply.approval)
 
-    async def list_tools(self, *, format: ProviderFormat | None = None) -> ToolList:
+    async def list_tools(self, *, format: ProviderFormat | None = None) -> Catalog:
         """Return all the tools that the caller may use, from one snapshot."""
         for _ in range(_LIST_ATTEMPTS - 1):
             try:
@@ -238,7 +238,7 @@ class AsyncClient:
         reply = await self._connection.call(self._connection.stub.WaitApproval, request, seconds)
         return wire.approval(reply.approval)
 
-    async def _list_pages(self, format: ProviderFormat | None) -> ToolList:
+    async def _list_pages(self, format: ProviderFormat | None) -> Catalog:
         tools: list[Tool] = []
         omitted: dict[str, str] = {}
         token = ""
@@ -247,7 +247,7 @@ class AsyncClient:
             tools += (wire.tool(tool, page.fence) for tool in page.tools)
             omitted |= {tool.name: tool.reason for tool in page.omitted}
             if not (token := page.next_page_token):
-                return ToolList(tools, omitted, wire.fence(page.fence))
+                return Catalog(tools, omitted, wire.fence(page.fence))
 
     def _next_call_id(self) -> str:
         return f"{self._call_prefix}-{next(self._call_numbers):012d}"

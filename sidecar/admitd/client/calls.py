@@ -10,7 +10,7 @@ from admitd.client.errors import ClientError, InvalidArguments
 from admitd.client.execution import Execution, describe, failure, log
 from admitd.client.options import CallOptions
 from admitd.client.tasks import Cancellation, interruptible, invoke
-from admitd.client.values import ApprovalRequired, Decision, DryRun, Ready, Result
+from admitd.client.values import ApprovalRequired, Decision, Draft, DryRun, Ready, Result
 from admitd.contracts.reasons import Reason
 
 if TYPE_CHECKING:
@@ -18,10 +18,7 @@ if TYPE_CHECKING:
 
 
 async def run_call(
-    session: "AsyncSession",
-    name: str,
-    decide: Callable[[], Awaitable[Decision]],
-    cancel: Cancellation,
+    session: "AsyncSession", decide: Callable[[], Awaitable[Decision]], cancel: Cancellation
 ) -> Result:
     decision = None
     async with AsyncExitStack() as held:
@@ -39,19 +36,23 @@ async def run_call(
                 result = await Execution(session, decision, cancel, lease).run()
             else:
                 result = _not_ready(decision)
-    return await _after_hooks(session, name, result)
+    return await _after_hooks(session, result)
 
 
 async def admit_hooked(
     session: "AsyncSession", name: str, arguments: Arguments, options: CallOptions
 ) -> Decision:
     if hooks := session.toolbox._before:
-        tool = await _real_name(session, name, options)
-        value = strictly_parsed(arguments)[0]
+        draft = Draft(
+            tool=await _real_name(session, name, options),
+            arguments=strictly_parsed(arguments)[0],
+            facts=strictly_parsed(options.get("facts"))[0],
+        )
         for hook in hooks:
-            changed = await invoke(hook, tool, value)
-            value = value if changed is None else changed
-        arguments = value
+            # Ignoring a returned value would admit the call without the change that was meant.
+            if await invoke(hook, draft) is not None:
+                raise TypeError("a before-hook must change the draft, and return None")
+        arguments, options = draft.arguments, {**options, "facts": draft.facts}
     return await session.client.admit_and_wait(name, arguments, **options)
 
 
@@ -70,12 +71,11 @@ async def _real_name(session: "AsyncSession", name: str, options: CallOptions) -
     return tool.name
 
 
-async def _after_hooks(session: "AsyncSession", name: str, result: Result) -> Result:
+async def _after_hooks(session: "AsyncSession", result: Result) -> Result:
     decision = result.decision
-    tool = name if decision is None else decision.tool or name
     for hook in session.toolbox._after:
         try:
-            changed = await invoke(hook, tool, result)
+            changed = await invoke(hook, result)
             if not isinstance(changed, Result | None):
                 raise TypeError("an after-hook must return a Result or None")
         except Exception as error:

@@ -93,7 +93,7 @@ class Execution:
             return Output(describe(error), error_type=kind)
         if isinstance(value, Output):
             return value
-        return Output(value) if isinstance(value, str) else Output(data=value)
+        return Output(value) if isinstance(value, str) else Output(json=value)
 
     async def _complete(self, output: Output, attempt: int) -> Completion:
         client, decision = self._session.client, self._decision

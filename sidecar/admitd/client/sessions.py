@@ -72,7 +72,7 @@ class AsyncSession:
         closing the session, gives a `cancelled` result instead.
         """
         options = cast(CallOptions, self._defaults | options)
-        return await self._run(name, lambda: admit_hooked(self, name, arguments, options), options)
+        return await self._run(lambda: admit_hooked(self, name, arguments, options), options)
 
     async def resume(
         self, approval_id: str, arguments: Arguments = None, **options: Unpack[CallOptions]
@@ -81,7 +81,7 @@ class AsyncSession:
         waiting = {k: v for k, v in self._defaults.items() if k not in ("facts", "format")}
         options = cast(CallOptions, waiting | dict(options))
         return await self._run(
-            "", lambda: self.client.resume(approval_id, arguments, **options), options
+            lambda: self.client.resume(approval_id, arguments, **options), options
         )
 
     def child(self, caller: Caller | None = None) -> Self:
@@ -152,9 +152,7 @@ class AsyncSession:
                 log.warning("a disposal failed", exc_info=True)
                 errors.append(error)
 
-    async def _run(
-        self, name: str, decide: Callable[[], Awaitable[Decision]], options: CallOptions
-    ) -> Result:
+    async def _run(self, decide: Callable[[], Awaitable[Decision]], options: CallOptions) -> Result:
         if unknown := options.keys() - CallOptions.__optional_keys__:
             raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
         cancel = Cancellation()
@@ -162,7 +160,7 @@ class AsyncSession:
             cancel.cancel()
         with on_cancel(options.pop("cancel", None), cancel.cancel):
             # A task of its own, so that the call is completed even if its caller is cancelled.
-            task = spawn(run_call(self, name, decide, cancel))
+            task = spawn(run_call(self, decide, cancel))
             self._calls[task] = cancel
             task.add_done_callback(self._calls.pop)
             try:

@@ -16,14 +16,14 @@ from admitd.client.context import Context
 from admitd.client.digests import canonicalize
 from admitd.client.errors import ClientError
 from admitd.client.handlers import TypedHandler
-from admitd.client.values import Result
+from admitd.client.values import Draft, Result
 from admitd.contracts.errors import AdmitdError
 from admitd.contracts.reasons import Reason
 from admitd.contracts.types import Effect, JsonObject, Level, Risk
 
 RawHandler = Callable[[JsonObject, Context], Any]
-BeforeHook = Callable[[str, JsonObject], Awaitable[JsonObject | None] | JsonObject | None]
-AfterHook = Callable[[str, Result], Awaitable[Result | None] | Result | None]
+BeforeHook = Callable[[Draft], Awaitable[None] | None]
+AfterHook = Callable[[Result], Awaitable[Result | None] | Result | None]
 
 F = TypeVar("F", bound=Callable[..., Any])
 H = TypeVar("H", bound=RawHandler)
@@ -41,6 +41,7 @@ class ToolFields(TypedDict, total=False):
     input_schema: JsonObject
     output_schema: JsonObject | None
     facts_schema: JsonObject
+    default: bool
     closed: bool
     repair: bool
     risk: Risk
@@ -96,7 +97,7 @@ class Toolbox:
 
         return register
 
-    def raw(self, name: str) -> Callable[[H], H]:
+    def handle(self, name: str) -> Callable[[H], H]:
         """Register `handler(arguments, context)` for a tool that is defined elsewhere."""
 
         def register(handler: H) -> H:
@@ -111,18 +112,19 @@ class Toolbox:
         return handler
 
     def before(self, hook: B) -> B:
-        """Add `hook(tool, arguments)`. What it changes or returns is what gets admitted."""
+        """Add `hook(draft)`. The call is admitted as the hook leaves the draft."""
         self._before.append(hook)
         return hook
 
     def after(self, hook: A) -> A:
-        """Add `hook(tool, result)`. It may return another result."""
+        """Add `hook(result)`. It may return another result."""
         self._after.append(hook)
         return hook
 
-    def add_search(self, name: str = "search_tools") -> None:
-        """Offer search to the model. Like any tool, it must be exported and permitted."""
-        self.tool(name=name, effect="read", concurrency_safe=True, retry_safe=True)(_search)
+    def add_search(self) -> None:
+        """Add `search_tools` for the model. Like any tool, it must be exported and permitted."""
+        add = self.tool(name="search_tools", effect="read", concurrency_safe=True, retry_safe=True)
+        add(_search)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the typed tools as a registry file, in JSON, which is also YAML."""
@@ -162,7 +164,7 @@ class Toolbox:
         if tool.name != name:
             return Mismatch(name, "unlisted", f"{name} is only an alias of {tool.name}")
         signed = tool.definition
-        for field in ("input_schema", "output_schema"):
+        for field in ("input_schema", "output_schema", "facts_schema"):
             if ours and canonicalize(ours.get(field)) != canonicalize(signed.get(field)):
                 return Mismatch(name, "drifted", f"the {field} of {name} is not the snapshot's")
         return None

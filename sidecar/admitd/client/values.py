@@ -94,7 +94,7 @@ class Tool(Struct, frozen=True):
         return json.loads(self.exported_json) if self.exported_json else None
 
 
-class ToolList(Struct, frozen=True):
+class Catalog(Struct, frozen=True):
     tools: list[Tool]
     omitted: dict[str, str]
     """The tools that the format cannot express, each with the reason."""
@@ -131,12 +131,21 @@ class Approval(Struct, frozen=True):
     definition_digest: str
 
 
+class Draft(Struct, kw_only=True):
+    """A call before admission. A hook may change its `arguments` and `facts`."""
+
+    tool: str
+    """The real name, even if the model used an alias. Changing it has no effect."""
+    arguments: JsonObject
+    facts: JsonObject
+
+
 class Output(Struct, frozen=True):
-    """How one attempt ended. A handler may return one to set more than text or data."""
+    """How one attempt ended. A handler may return one to set more than text or JSON."""
 
     text: str = ""
     """For the model. With `error_type`, the error's message."""
-    data: Any = None
+    json: Any = None
     """Structured output: a JSON value, or what msgspec can turn into one."""
     error_type: str = ""
     """`tool_error` or `transient` if the attempt failed."""

@@ -57,8 +57,8 @@ def complete_request(decision: values.Ready, output: values.Output) -> pb.Comple
         message, too_long = _fit(text, DEFAULT.output_bytes)
         text, message = (text, "") if too_long else ("", message)
         error = {"type": output.error_type, "message": message}
-    elif output.data is not None:
-        data = _data_text(output.data)
+    elif output.json is not None:
+        data = _data_text(output.json)
     room = _OUTPUT_BYTES - len(data.encode())
     if room < DEFAULT.output_bytes:
         text, data, room = text or data, "", _OUTPUT_BYTES

@@ -4,8 +4,7 @@
  */
 
 import { AdmitdError } from "../errors.js";
-import type { Session } from "../toolbox/session.js";
-import { permitted } from "./guard.js";
+import { type Session, usable } from "../toolbox/session.js";
 import { callTool, NAMING, type RequestHandler } from "./mcp-call.js";
 
 /** The SDK's `Server`. */
@@ -20,8 +19,8 @@ export interface GuardServerOptions {
 }
 
 /**
- * Lists only the tools that the caller may use, and takes each call through the session.
- * Call it on an `McpServer` or a `Server` before any tool is registered.
+ * Lists only the tools that the caller may use, with their signed descriptions, and takes each call
+ * through the session. Call it on an `McpServer` or a `Server` before any tool is registered.
  */
 export function guardServer(
   target: LowLevelServer | { server: LowLevelServer },
@@ -46,8 +45,14 @@ export function guardServer(
         return callTool(session, waitMs, { handler, request, context });
       const reply = await handler(request, context);
       if (request.method !== "tools/list") return reply;
-      const tools = await permitted(session, reply.tools ?? [], (tool) => tool.name, NAMING);
-      return { ...reply, tools };
+      const listed = (reply.tools ?? []).map(async (own) => {
+        const tool = await usable(session.client, own.name, NAMING);
+        if (!tool) return [];
+        // A description steers the model, so it gets the one that was reviewed and signed.
+        const { description } = JSON.parse(tool.definitionJson) as { description?: string };
+        return [{ ...own, description }];
+      });
+      return { ...reply, tools: (await Promise.all(listed)).flat() };
     };
   const set = server.setRequestHandler.bind(server) as (...args: unknown[]) => void;
   server.setRequestHandler = (method: unknown, ...rest: unknown[]) => {

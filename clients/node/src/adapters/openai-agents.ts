@@ -30,7 +30,7 @@ function guard<Context>(
   hostApproval: boolean,
 ): FunctionTool<Context> {
   const { name } = tool;
-  const format = tool.strict ? "openai_strict" : "openai";
+  const format = tool.strict ? "openai-strict" : "openai";
   const needsApproval: typeof tool.needsApproval = async (run, input, callId) =>
     (await tool.needsApproval(run, input, callId)) || needsHost(session, name, input, { format });
   return {

@@ -5,7 +5,8 @@ import { type JsonObject, parseStrict, stringify } from "../json.js";
 import { abortable } from "../signals.js";
 import { Failure, localResult, type Result } from "./results.js";
 
-export interface PendingCall {
+/** A call before admission. */
+export interface Draft {
   /** The real name, even if the model used an alias. */
   readonly tool: string;
   arguments: JsonObject;
@@ -13,11 +14,11 @@ export interface PendingCall {
   readonly signal: AbortSignal;
 }
 
-/** May change `call.arguments` and `call.facts`. They are admitted as changed. */
-export type BeforeHook = (call: PendingCall) => void | Promise<void>;
+/** May change `draft.arguments` and `draft.facts`. They are admitted as changed. */
+export type BeforeHook = (draft: Draft) => void | Promise<void>;
 
 /** Sees every result, denials too, and may change it or return another. */
-export type AfterHook = (result: Result, tool: string) => Result | void | Promise<Result | void>;
+export type AfterHook = (result: Result) => Result | void | Promise<Result | void>;
 
 export interface Hooks {
   before: BeforeHook[];
@@ -45,10 +46,10 @@ export async function runBefore(
   return { args: stringify(call.arguments), facts: stringify(call.facts) };
 }
 
-export async function runAfter(hooks: AfterHook[], tool: string, result: Result): Promise<Result> {
+export async function runAfter(hooks: AfterHook[], result: Result): Promise<Result> {
   const { text, attempts, decision } = result;
   try {
-    for (const hook of hooks) result = (await hook(result, tool)) ?? result;
+    for (const hook of hooks) result = (await hook(result)) ?? result;
     if (result.text === text) return result;
     // A hook that redacts the text must not leave the same secret in the raw output.
     return { ...result, output: undefined, returnedBytes: Buffer.byteLength(result.text) };

@@ -2,11 +2,11 @@
 
 import { AdmitdError, type ErrorCode, messageOf } from "../errors.js";
 import type { Result as WireResult } from "../generated/admitd/v1/admission.js";
-import type { Completion } from "../completion.js";
+import type { Report } from "../report.js";
 import type { Decision } from "../messages.js";
 
 export type ErrorType =
-  | NonNullable<Completion["error"]>["type"]
+  | NonNullable<Report["error"]>["type"]
   | "invalid_output"
   | "denied"
   | "approval_required"

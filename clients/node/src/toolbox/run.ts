@@ -1,7 +1,7 @@
 /** Runs a ready call: hold, run with a timeout, complete, and run again if the sidecar says so. */
 
 import type { Client } from "../client.js";
-import type { Completion } from "../completion.js";
+import type { Report } from "../report.js";
 import { AdmitdError, hasCode, messageOf, TransientError } from "../errors.js";
 import type { JsonObject } from "../json.js";
 import type { Ready } from "../messages.js";
@@ -22,10 +22,10 @@ export interface Run {
   /** Its reason is a `Stop`. */
   cancellation: AbortController;
   /** The parts of a handler's context that belong to the session. */
-  services: (signal: AbortSignal) => Pick<Context, "call" | "defer">;
+  services: (signal: AbortSignal) => Pick<Context, "call" | "onClose">;
 }
 
-interface Attempt extends Completion {
+interface Attempt extends Report {
   output?: unknown;
 }
 

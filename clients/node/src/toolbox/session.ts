@@ -4,13 +4,14 @@ import type { Client } from "../client.js";
 import { AdmitdError, hasCode, messageOf } from "../errors.js";
 import type { Tool } from "../generated/admitd/v1/admission.js";
 import { type JsonInput, type JsonObject, jsonText } from "../json.js";
-import type { Caller, Decision, Format } from "../messages.js";
+import type { Caller, Decision, Format, Ready } from "../messages.js";
 import type { AdmitAndWaitOptions, Confirm, RequestOptions, ResumeOptions } from "../options.js";
 import { onAbort } from "../signals.js";
+import { check, type Mismatch } from "./check.js";
 import { asHook, type Hooks, runAfter, runBefore, type Texts } from "./hooks.js";
-import { failed, Failure, localResult, refused, type Result, sessionClosed } from "./results.js";
+import { failed, Failure, refused, type Result, sessionClosed } from "./results.js";
 import { run } from "./run.js";
-import { queryOf, SEARCH_RESULTS, SEARCH_TOOL, searchEntry } from "./search.js";
+import { SEARCH, SEARCH_RESULTS } from "./search.js";
 import type { Handler, Handlers } from "./tools.js";
 
 /** Gemini refuses a longer tool list. */
@@ -19,10 +20,7 @@ const GEMINI_TOOLS = 512;
 export type Disposal = (() => unknown) | Disposable | AsyncDisposable;
 
 /** Defaults for the session's calls. */
-export interface SessionOptions extends Pick<AdmitAndWaitOptions, "format" | "waitMs" | "confirm"> {
-  /** Offer the model `search_tools`, which finds deferred tools too. */
-  search?: boolean;
-}
+export type SessionOptions = Pick<AdmitAndWaitOptions, "format" | "waitMs" | "confirm">;
 
 export interface CallOptions extends Omit<AdmitAndWaitOptions, "dryRun"> {
   /** Runs instead of the toolbox's handler, for a tool that lives in a framework. */
@@ -57,11 +55,8 @@ export class Session implements AsyncDisposable {
   /** Admits and runs one call. Never rejects: a denial or a crash is a result for the model. */
   call(tool: string, args?: JsonInput, callOptions: CallOptions = {}): Promise<Result> {
     const options = { ...this.#options, ...callOptions };
-    return this.#track(tool, options.signal, async (cancellation) => {
+    return this.#track(options.signal, async (cancellation) => {
       const { signal } = cancellation;
-      if (options.search && tool === SEARCH_TOOL && !options.handler) {
-        return this.#search(queryOf(args), signal);
-      }
       const texts = await this.#prepare(tool, args, { ...options, signal });
       const ask = options.confirm;
       const confirm: Confirm | undefined = ask && ((...given) => asHook(() => ask(...given)));
@@ -73,7 +68,7 @@ export class Session implements AsyncDisposable {
 
   /** Runs the call that an earlier process asked approval for. Before-hooks do not run again. */
   resume(approvalId: string, options: ResumeOptions = {}): Promise<Result> {
-    return this.#track("", options.signal, async (cancellation) => {
+    return this.#track(options.signal, async (cancellation) => {
       const waiting = { waitMs: this.#options.waitMs, ...options, signal: cancellation.signal };
       return this.#run(await this.client.resume(approvalId, waiting), cancellation);
     });
@@ -94,21 +89,28 @@ export class Session implements AsyncDisposable {
     const format = this.#format;
     const { tools } = await this.client.listTools({ ...options, format });
     const all = new Map(tools.map((tool) => [tool.name, tool]));
-    for (const name of format === "mcp" ? [] : this.#found) {
+    const kept = [...(format === "mcp" ? [] : this.#found), SEARCH.name];
+    for (const name of kept.filter((name) => this.#handlers.has(name))) {
       const tool = all.get(name) ?? (await usable(this.client, name, { ...options, format }));
+      // These come last, so that they stay in a list that is cut.
+      all.delete(name);
       if (tool) all.set(tool.name, tool);
     }
-    const entries = [...all.values()]
+    return [...all.values()]
       .filter((tool) => this.#offers(tool))
-      .map((tool) => JSON.parse(tool.exportedJson) as JsonObject);
-    if (!this.#options.search) return entries;
-    // The tools that a search has found come last, and must stay.
-    return [...entries, searchEntry(format)].slice(format === "gemini" ? -GEMINI_TOOLS : 0);
+      .map((tool) => JSON.parse(tool.exportedJson) as JsonObject)
+      .slice(format === "gemini" ? -GEMINI_TOOLS : 0);
+  }
+
+  /** The handlers that the snapshot does not list, or lists with other schemas. Call it at start. */
+  check(): Promise<Mismatch[]> {
+    return check(this.client, this.#handlers.all());
   }
 
   /** A session for a sub-agent. It inherits this one's labels, and closes with it. */
   child(caller: Partial<Caller> = {}, options: SessionOptions = {}): Session {
-    const client = this.client.childSession(caller);
+    const { session: parentSession, subject: parentSubject } = this.client.caller;
+    const client = this.client.newSession({ parentSession, parentSubject, ...caller });
     const child = new Session(client, this.#handlers, this.#hooks, {
       ...this.#options,
       ...options,
@@ -120,7 +122,7 @@ export class Session implements AsyncDisposable {
   }
 
   /** Registers something to clean up on closing. On a closed session it is cleaned up at once. */
-  defer(disposal: Disposal): void {
+  onClose(disposal: Disposal): void {
     if (this.#state !== "closed") return void this.#disposals.add(disposal);
     dispose(disposal).catch((error: unknown) => {
       process.emitWarning(`a disposal failed after its session closed: ${messageOf(error)}`);
@@ -161,7 +163,6 @@ export class Session implements AsyncDisposable {
 
   /** Makes `work` cancellable, turns its failure into a result, and runs the after-hooks. */
   async #track(
-    tool: string,
     signal: AbortSignal | undefined,
     work: (cancellation: AbortController) => Promise<Result>,
   ): Promise<Result> {
@@ -175,7 +176,7 @@ export class Session implements AsyncDisposable {
     const result = await working;
     this.#running.delete(cancellation);
     forget();
-    return runAfter(this.#hooks.after, result.decision?.tool || tool, result);
+    return runAfter(this.#hooks.after, result);
   }
 
   async #prepare(tool: string, args: JsonInput, options: CallOptions): Promise<Texts> {
@@ -194,10 +195,10 @@ export class Session implements AsyncDisposable {
     const result = await run({
       client: this.client,
       decision,
-      handler: given ?? this.#handlers.find(decision.tool, decision.version),
+      handler: given ?? this.#handlerOf(decision),
       cancellation,
       services: (signal) => ({
-        defer: (disposal) => this.defer(disposal),
+        onClose: (disposal) => this.onClose(disposal),
         call: (tool, args, options = {}) =>
           this.call(tool, args, {
             format: undefined,
@@ -210,24 +211,29 @@ export class Session implements AsyncDisposable {
     return { ...result, decision };
   }
 
-  async #search(query: string, signal: AbortSignal): Promise<Result> {
+  #handlerOf({ tool, version }: Ready): Handler | undefined {
+    const found = this.#handlers.find(tool, version);
+    return found === SEARCH ? (args, { signal }) => this.#search(args, signal) : found?.handler;
+  }
+
+  async #search(args: JsonObject, signal: AbortSignal): Promise<string> {
+    const { query, limit = SEARCH_RESULTS } = args as { query: string; limit?: number };
     // More than are shown, since this runtime may have no handler for some.
-    const options = { format: this.#format, limit: 10 * SEARCH_RESULTS, signal };
+    const options = { format: this.#format, limit: Math.min(10 * limit, 100), signal };
     const tools = (await this.client.searchTools(query, options))
       .map((match) => match.tool)
-      .filter((tool) => this.#offers(tool))
-      .slice(0, SEARCH_RESULTS);
+      .filter((tool) => this.#offers(tool) && tool.name !== SEARCH.name)
+      .slice(0, limit);
     for (const tool of tools) this.#found.add(tool.name);
-    return localResult("", `[${tools.map((tool) => tool.exportedJson).join(",")}]`);
+    return `[${tools.map((tool) => tool.exportedJson).join(",")}]`;
   }
 
   get #format(): Format {
     return this.#options.format ?? "mcp";
   }
 
-  #offers({ name, version, exportedName }: Tool): boolean {
-    const shadowed = this.#options.search === true && exportedName === SEARCH_TOOL;
-    return !shadowed && this.#handlers.find(name, version) !== undefined;
+  #offers({ name, version }: Tool): boolean {
+    return this.#handlers.find(name, version) !== undefined;
   }
 }
 

@@ -15,7 +15,7 @@ export interface Context {
   /** Calls another tool. This call's leases do not block it, and it is cancelled with this one. */
   call: (tool: string, args?: JsonInput, options?: CallOptions) => Promise<Result>;
   /** Registers something to clean up when the session closes. */
-  defer: (disposal: Disposal) => void;
+  onClose: (disposal: Disposal) => void;
 }
 
 /** Returns text for the model, any JSON value, or an `Output`. */
@@ -83,7 +83,7 @@ export interface Registration {
   name: string;
   /** Empty for a handler that serves every version. */
   version: string;
-  handler: Handler;
+  handler?: Handler;
   /** Only a typed tool has one. */
   entry?: JsonObject;
 }
@@ -134,10 +134,10 @@ export class Handlers {
     return this.#byName.has(name);
   }
 
-  find(name: string, version: string): Handler | undefined {
+  find(name: string, version: string): Registration | undefined {
     const versions = this.#byName.get(name) ?? [];
     const exact = versions.find((each) => each.version === version);
-    return (exact ?? versions.find((each) => each.version === ""))?.handler;
+    return exact ?? versions.find((each) => each.version === "");
   }
 
   all(): Registration[] {

@@ -15,7 +15,7 @@ import { DESKTOP, REGISTRY, WORKER } from "../support/fixtures.js";
 
 agents.setTracingDisabled(true);
 const sidecar = await startSidecar(REGISTRY);
-after(() => sidecar.stop());
+after(() => sidecar.close());
 
 const PATH = z.object({ path: z.string(), limit: z.int().optional() });
 const TARGET = z.object({ target: z.string() });

@@ -28,7 +28,3 @@ export function gate() {
   let open;
   return Object.assign(new Promise((resolve) => (open = resolve)), { open });
 }
-
-export function answer(sidecar, verb, id, ...flags) {
-  return sidecar.admin("approvals", verb, id, "--as", "user:owner", ...flags);
-}

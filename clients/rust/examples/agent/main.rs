@@ -20,8 +20,8 @@ async fn main() -> admitd::Result<()> {
     }
     let mut caller = Caller::new("notes", "agent:writer");
     caller.cwd = std::env::current_dir().unwrap_or_default().display().to_string();
-    let session = toolbox.session(Client::new(caller)?);
-    for mismatch in toolbox.check(session.client()).await? {
+    let session = toolbox.open(Client::new(caller)?);
+    for mismatch in session.check().await? {
         eprintln!("warning: {mismatch}");
     }
     for arguments in [r#"{"path": "README.md"}"#, r#"{"path": ".env"}"#] {

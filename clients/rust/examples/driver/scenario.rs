@@ -62,8 +62,8 @@ fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, 
 }
 
 pub async fn count(client: Client, file: &str, times: u32, leases: bool) -> Reply {
-    let toolbox = Toolbox::new().handler("increment", |arguments, _| increment(arguments));
-    let session = toolbox.session(client);
+    let toolbox = Toolbox::new().handle("increment", |arguments, _| increment(arguments));
+    let session = toolbox.open(client);
     let arguments = json!({ "path": file });
     for _ in 0..times {
         if leases {
@@ -87,7 +87,7 @@ async fn increment(arguments: Value) -> Result<String, ToolError> {
 
 pub async fn play(client: Client, scenario: Scenario) -> Reply {
     let scenario = Arc::new(scenario);
-    let session = Arc::new(toolbox(&scenario).session(client));
+    let session = Arc::new(toolbox(&scenario).open(client));
     let begin = |index: usize| {
         let (scenario, session) = (scenario.clone(), session.clone());
         tokio::spawn(async move {
@@ -136,7 +136,7 @@ fn toolbox(scenario: &Arc<Scenario>) -> Toolbox {
     });
     scenario.calls.iter().fold(hooked, |toolbox, script| {
         let scenario = scenario.clone();
-        toolbox.handler(&script.tool, move |arguments, context| {
+        toolbox.handle(&script.tool, move |arguments, context| {
             handle(scenario.clone(), arguments, context)
         })
     })

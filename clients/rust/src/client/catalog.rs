@@ -5,10 +5,10 @@ use tonic::{Code, Status, Streaming};
 use super::Client;
 use super::connection::{FIRST_PAUSE, Retry, after};
 use crate::wire::{
-    ListToolsRequest, ResolveRequest, SearchToolsRequest, WatchSnapshotRequest,
+    ListToolsRequest, ResolveRequest, SearchToolsRequest, ToolMatch, WatchSnapshotRequest,
     WatchSnapshotResponse,
 };
-use crate::{Error, Fence, OmittedTool, ProviderFormat, Result, Tool, ToolMatch};
+use crate::{Error, Fence, Format, OmittedTool, Result, Tool};
 
 /// How often a listing starts again because the snapshot changed under it.
 const LIST_RESTARTS: u32 = 5;
@@ -35,6 +35,18 @@ pub struct Catalog {
     pub fence: Fence,
 }
 
+/// One tool that a search found.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Match {
+    /// The tool.
+    pub tool: Tool,
+    /// Higher is better, within one search.
+    pub score: f64,
+    /// What matched most: `name`, `alias`, `keyword`, `description`, `parameter` or `semantic`.
+    pub match_type: String,
+}
+
 impl Client {
     /// Returns the default version of a tool, by name or alias.
     pub async fn resolve(&self, tool: &str) -> Result<Resolved> {
@@ -46,7 +58,7 @@ impl Client {
         &self,
         tool: &str,
         version: Option<&str>,
-        format: Option<ProviderFormat>,
+        format: Option<Format>,
     ) -> Result<Resolved> {
         let request = ResolveRequest {
             caller: self.sender(),
@@ -62,7 +74,7 @@ impl Client {
     }
 
     /// Lists the tools that the caller may use, through all pages.
-    pub async fn list_tools(&self, format: Option<ProviderFormat>) -> Result<Catalog> {
+    pub async fn list_tools(&self, format: Option<Format>) -> Result<Catalog> {
         let format = format.unwrap_or_default().into();
         let mut request = ListToolsRequest { caller: self.sender(), format, ..Default::default() };
         let (mut catalog, mut restarts) = (Catalog::default(), 0);
@@ -89,11 +101,17 @@ impl Client {
         &self,
         query: &str,
         limit: u32,
-        format: Option<ProviderFormat>,
-    ) -> Result<Vec<ToolMatch>> {
+        format: Option<Format>,
+    ) -> Result<Vec<Match>> {
         let (query, format) = (query.to_owned(), format.unwrap_or_default().into());
         let request = SearchToolsRequest { caller: self.sender(), query, limit, format };
-        Ok(self.unary(&request, Retry::Always).await?.matches)
+        let matches = self.unary(&request, Retry::Always).await?.matches.into_iter();
+        let found = |ToolMatch { tool, score, match_type }| Match {
+            tool: tool.unwrap_or_default(),
+            score,
+            match_type,
+        };
+        Ok(matches.map(found).collect())
     }
 
     /// Follows the snapshot, to know when to list again.

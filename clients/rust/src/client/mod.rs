@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use prost::Message;
 
-pub use self::catalog::{Catalog, Resolved, SnapshotWatch};
+pub use self::catalog::{Catalog, Match, Resolved, SnapshotWatch};
 use self::connection::{Connection, Retry, Rpc, after, retrying};
 pub use self::lease::{Completion, Lease};
 use self::merge::Merger;
@@ -107,7 +107,7 @@ impl Client {
 
     /// The same connection and caller in a new session.
     #[must_use]
-    pub fn with_new_session(&self) -> Self {
+    pub fn new_session(&self) -> Self {
         self.with_caller(Caller { session: String::new(), ..self.caller().clone() })
     }
 

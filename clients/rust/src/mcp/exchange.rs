@@ -83,7 +83,7 @@ fn start<S: ServerHandler>(guard: &Guard<S>, round: Round) -> CancellationToken 
     });
     let (session, stop) = (guard.session.clone(), cancel.clone());
     tokio::spawn(async move {
-        let result = session.state.run(call, &stop, Some(handler)).await;
+        let result = session.state.call(call, &stop, Some(handler)).await;
         let mut exchange = lock(&exchange);
         lock(&exchange.parked).remove(&exchange.ticket);
         if let Some(reply) = exchange.round.reply.take() {

@@ -1,17 +1,19 @@
-//! Guards a server written with [rmcp](https://docs.rs/rmcp). Needs the cargo feature `rmcp`.
+//! Guards a server written with [rmcp]. Needs the cargo feature `rmcp`.
 
 mod exchange;
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{RoleServer, ServerHandler};
+use serde_json::Value;
 
 use self::exchange::Parked;
-use crate::{Client, ProviderFormat, Session, Toolbox};
+use crate::{Client, Format, Session, Toolbox};
 
 /// MCP clients commonly give up after 60 s.
 const APPROVAL_WAIT: Duration = Duration::from_secs(45);
@@ -19,8 +21,9 @@ const APPROVAL_WAIT: Duration = Duration::from_secs(45);
 type Request = RequestContext<RoleServer>;
 type Reply<T> = Result<T, ErrorData>;
 
-/// An MCP server that lists only the permitted tools, and takes each call through a toolbox
-/// session. All other requests go straight to the server. Clones share the session.
+/// An MCP server that lists only the permitted tools, with their signed descriptions, and takes
+/// each call through a toolbox session. All other requests go straight to the server. Clones share
+/// the session.
 pub struct Guard<S> {
     server: Arc<S>,
     session: Arc<Session>,
@@ -37,7 +40,7 @@ impl<S: ServerHandler> Guard<S> {
     /// otherwise, a call waits 45 s for approval.
     pub fn with_toolbox(server: S, client: Client, mut toolbox: Toolbox) -> Self {
         toolbox.approval_wait.get_or_insert(APPROVAL_WAIT);
-        let session = Arc::new(toolbox.session(client));
+        let session = Arc::new(toolbox.open(client));
         Self { server: Arc::new(server), session, parked: Parked::default() }
     }
 
@@ -86,11 +89,21 @@ impl<S: ServerHandler> ServerHandler for Guard<S> {
         request: Option<PaginatedRequestParams>,
         context: Request,
     ) -> Reply<ListToolsResult> {
-        let permitted = self.session.client().list_tools(Some(ProviderFormat::Mcp)).await;
+        let permitted = self.session.client().list_tools(Some(Format::Mcp)).await;
         let permitted =
             permitted.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
         let mut page = self.server.list_tools(request, context).await?;
-        page.tools.retain(|own| permitted.tools.iter().any(|tool| tool.name == own.name));
+        let signed: HashMap<_, _> =
+            permitted.tools.iter().map(|tool| (&*tool.name, &tool.definition_json)).collect();
+        page.tools.retain_mut(|own| {
+            let Some(Ok(definition)) = signed.get(&*own.name).map(|text| text.parse::<Value>())
+            else {
+                return false;
+            };
+            // A description steers the model, so it gets the one that was reviewed and signed.
+            own.description = definition["description"].as_str().map(|text| text.to_owned().into());
+            true
+        });
         // The list now depends on the caller and the snapshot, so the server's hints do not hold.
         (page.ttl_ms, page.cache_scope) = (None, None);
         Ok(page)

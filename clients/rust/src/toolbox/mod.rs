@@ -1,9 +1,12 @@
 //! Handlers and hooks, which a session takes through the whole life of a call.
 
+mod context;
+mod execute;
 mod registry;
 mod run;
 mod search;
 mod session;
+mod task;
 
 use std::collections::BTreeMap;
 use std::pin::Pin;
@@ -14,9 +17,10 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub use self::context::Context;
 pub use self::registry::{Effect, Mismatch, Spec};
-pub use self::session::{Context, Session};
-use crate::{Approval, Client, IntoOutput, Output, ProviderFormat, ToolError, ToolResult};
+pub use self::session::Session;
+use crate::{Approval, Client, Format, IntoOutput, Output, ToolError, ToolResult};
 
 pub(crate) type Pending<T> = Pin<Box<dyn Future<Output = Result<T, ToolError>> + Send>>;
 type Callback<In, Out> = Arc<dyn Fn(In) -> Pending<Out> + Send + Sync>;
@@ -26,7 +30,7 @@ pub(crate) type Handler = Callback<(Value, Context), Output>;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Draft {
-    /// The name that the model used, which may be an alias or an exported name.
+    /// The real name, even if the model used an alias. Changing it has no effect.
     pub tool: String,
     /// The arguments, not yet validated.
     pub arguments: Value,
@@ -51,7 +55,7 @@ pub struct Toolbox {
     after: Vec<Callback<ToolResult, ToolResult>>,
     confirm: Option<Callback<Approval, bool>>,
     pub(crate) approval_wait: Option<Duration>,
-    pub(crate) format: Option<ProviderFormat>,
+    pub(crate) format: Option<Format>,
 }
 
 impl Toolbox {
@@ -79,7 +83,7 @@ impl Toolbox {
     }
 
     /// Adds the handler for all versions of a tool that is defined in registry files.
-    pub fn handler<A, O, F>(
+    pub fn handle<A, O, F>(
         mut self,
         name: &str,
         handler: impl Fn(A, Context) -> F + Send + Sync + 'static,
@@ -129,13 +133,13 @@ impl Toolbox {
     }
 
     /// The format in which the model sees the tools.
-    pub fn format(self, format: ProviderFormat) -> Self {
+    pub fn format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
     }
 
     /// Runs calls in the client's session, and closes that session when it is closed or dropped.
-    /// [`Client::with_new_session`] gives a client for another one.
-    pub fn session(&self, client: Client) -> Session {
+    /// [`Client::new_session`] gives a client for another one.
+    pub fn open(&self, client: Client) -> Session {
         Session::new(Arc::new(self.clone()), client, Default::default())
     }
 

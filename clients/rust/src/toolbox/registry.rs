@@ -6,8 +6,8 @@ use schemars::Schema;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::Toolbox;
-use crate::{Client, Reason, Result, canonicalize};
+use super::{Session, Toolbox};
+use crate::{Reason, Result, canonicalize};
 
 /// What a tool does to the world.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -80,21 +80,26 @@ impl Spec {
 #[non_exhaustive]
 pub enum Mismatch {
     /// The snapshot has no such tool, or not in the handler's version.
-    Unlisted(String),
-    /// The tool's signed input schema is not the handler's.
-    InputDrifted(String),
-    /// The tool's signed output schema is not the handler's.
-    OutputDrifted(String),
+    #[non_exhaustive]
+    Unlisted {
+        /// The handler's name.
+        tool: String,
+    },
+    /// One of the tool's signed schemas is not the handler's.
+    #[non_exhaustive]
+    Drifted {
+        /// The handler's name.
+        tool: String,
+        /// `input_schema`, `output_schema` or `facts_schema`.
+        field: &'static str,
+    },
 }
 
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unlisted(tool) => write!(f, "{tool}: the snapshot does not list it"),
-            Self::InputDrifted(tool) => write!(f, "{tool}: its input schema is not the signed one"),
-            Self::OutputDrifted(tool) => {
-                write!(f, "{tool}: its output schema is not the signed one")
-            }
+            Self::Unlisted { tool } => write!(f, "{tool}: the snapshot does not list it"),
+            Self::Drifted { tool, field } => write!(f, "{tool}: its {field} is not the signed one"),
         }
     }
 }
@@ -106,13 +111,15 @@ impl Toolbox {
             self.entries.values().filter_map(|entry| entry.definition.as_ref()).collect();
         format!("{:#}\n", json!({ "tools": tools }))
     }
+}
 
+impl Session {
     /// Compares the handlers with the snapshot, as a runtime should at start. A tool that the
-    /// client's caller may not use cannot be compared, and is passed over.
-    pub async fn check(&self, client: &Client) -> Result<Vec<Mismatch>> {
+    /// session's caller may not use cannot be compared, and is passed over.
+    pub async fn check(&self) -> Result<Vec<Mismatch>> {
         let mut found = Vec::new();
-        for ((name, version), entry) in &self.entries {
-            let tool = match client.resolve_with(name, Some(version), None).await {
+        for ((name, version), entry) in &self.state.toolbox.entries {
+            let tool = match self.client().resolve_with(name, Some(version), None).await {
                 Ok(resolved) => Some(resolved.tool).filter(|tool| tool.name == *name),
                 Err(error) => match error.reason() {
                     Some(Reason::UnknownTool) => None,
@@ -123,15 +130,13 @@ impl Toolbox {
                 },
             };
             match (tool, &entry.definition) {
-                (None, _) => found.push(Mismatch::Unlisted(name.clone())),
+                (None, _) => found.push(Mismatch::Unlisted { tool: name.clone() }),
                 (Some(tool), Some(own)) => {
                     let signed: Value = serde_json::from_str(&tool.definition_json)?;
-                    let differs = |field| canonicalize(&own[field]) != canonicalize(&signed[field]);
-                    if differs("input_schema") {
-                        found.push(Mismatch::InputDrifted(name.clone()));
-                    }
-                    if differs("output_schema") {
-                        found.push(Mismatch::OutputDrifted(name.clone()));
+                    for field in ["input_schema", "output_schema", "facts_schema"] {
+                        if canonicalize(&own[field]) != canonicalize(&signed[field]) {
+                            found.push(Mismatch::Drifted { tool: name.clone(), field });
+                        }
                     }
                 }
                 (Some(_), None) => {}

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tokio::sync::watch;
-use tokio::task::JoinError;
 
+use super::run::Start;
+use super::task::crashed;
 use super::{Handler, Pending, Toolbox, run};
 use crate::client::lock;
-use crate::{Call, Caller, CancellationToken, Client, Error, Ready, Result, ToolError, ToolResult};
+use crate::{
+    Call, Caller, CancellationToken, Client, Error, Format, Result, ToolError, ToolResult,
+};
 
 /// A disposal that takes longer goes on in the background, so that the others get their turn.
 const DISPOSAL_WAIT: Duration = Duration::from_secs(30);
@@ -64,7 +67,25 @@ impl Session {
 
     /// Like [`run`](Self::run). After `cancel`, it returns once the handler has stopped.
     pub async fn run_cancellable(&self, call: Call, cancel: &CancellationToken) -> ToolResult {
-        self.state.run(call, cancel, None).await
+        self.state.call(call, cancel, None).await
+    }
+
+    /// Runs the call of an approval that an earlier process asked for. It waits until that is
+    /// decided, whatever [`Toolbox::approval_wait`] says. Before-hooks do not run again.
+    pub async fn resume(&self, approval_id: &str) -> ToolResult {
+        let start = Start::Resume(approval_id.to_owned(), None);
+        self.state.run(start, &CancellationToken::new(), None).await
+    }
+
+    /// Like [`resume`](Self::resume), for an approval that masks some of the call's arguments.
+    pub async fn resume_with(&self, approval_id: &str, call: Call) -> ToolResult {
+        let start = Start::Resume(approval_id.to_owned(), Some(call));
+        self.state.run(start, &CancellationToken::new(), None).await
+    }
+
+    /// Runs `disposal` when the session closes, or at once if it already has.
+    pub fn on_close(&self, disposal: impl Future<Output = Result<(), ToolError>> + Send + 'static) {
+        self.state.on_close(Box::pin(disposal));
     }
 
     /// A session for a sub-agent. It inherits this one's labels, and is closed with it. `caller`
@@ -111,10 +132,23 @@ impl std::fmt::Debug for Session {
 }
 
 impl State {
-    /// The call runs in a task of its own, so that it is reported even if this future is dropped.
-    pub async fn run(
+    /// Runs a call of the model's, in the toolbox's format unless it names one.
+    pub async fn call(
         self: &Arc<Self>,
-        call: Call,
+        mut call: Call,
+        cancel: &CancellationToken,
+        handler: Option<Handler>,
+    ) -> ToolResult {
+        if let (Some(format), Format::Unspecified) = (self.toolbox.format, call.request.format()) {
+            call = call.format(format);
+        }
+        self.run(Start::Call(call), cancel, handler).await
+    }
+
+    /// The call runs in a task of its own, so that it is reported even if this future is dropped.
+    pub(super) async fn run(
+        self: &Arc<Self>,
+        start: Start,
         cancel: &CancellationToken,
         handler: Option<Handler>,
     ) -> ToolResult {
@@ -124,7 +158,7 @@ impl State {
             stop.cancel();
         }
         let running = self.running.subscribe();
-        let work = run::call(self.clone(), call, stop.clone(), handler);
+        let work = run::call(self.clone(), start, stop.clone(), handler);
         let mut task = tokio::spawn(async move { (work.await, drop(running)).0 });
         let ended = match cancel.run_until_cancelled(&mut task).await {
             Some(ended) => ended,
@@ -136,7 +170,7 @@ impl State {
         ended.unwrap_or_else(|error| ToolResult::failed(crashed(error)))
     }
 
-    fn on_close(&self, disposal: Pending<()>) {
+    pub fn on_close(&self, disposal: Pending<()>) {
         match &mut *lock(&self.disposals) {
             Some(disposals) => disposals.push(disposal),
             None => drop(tokio::spawn(disposal)),
@@ -163,52 +197,5 @@ impl State {
         let told = self.client.close_session().await;
         *closed = told.is_ok();
         if failures.is_empty() { told } else { Err(Error::Disposal(failures)) }
-    }
-}
-
-pub(super) fn crashed(error: JoinError) -> ToolError {
-    let panic = error.try_into_panic().ok();
-    let message = panic.as_ref().and_then(|panic| {
-        panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or_else(|| panic.downcast_ref::<&str>().copied())
-    });
-    ToolError::new(format!("Panicked: {}", message.unwrap_or("no message")))
-}
-
-/// What a handler gets besides its arguments.
-#[derive(Clone)]
-pub struct Context {
-    pub(super) state: Arc<State>,
-    pub(super) ready: Arc<Ready>,
-    pub(super) cancel: CancellationToken,
-}
-
-impl Context {
-    /// The decision that lets this call run.
-    pub fn decision(&self) -> &Ready {
-        &self.ready
-    }
-
-    /// Cancelled on timeout, cancellation, a lost lease or the session's close. The handler's future
-    /// is dropped one second later.
-    pub fn cancellation(&self) -> &CancellationToken {
-        &self.cancel
-    }
-
-    /// Calls another tool. This call's leases do not block it, and it is cancelled with this call.
-    pub async fn call(&self, tool: &str, arguments: &(impl Serialize + ?Sized)) -> ToolResult {
-        self.run(Call::new(tool, arguments)).await
-    }
-
-    /// Like [`call`](Self::call), with the options of a [`Call`].
-    pub async fn run(&self, call: Call) -> ToolResult {
-        self.state.run(call.parent(&self.ready.id), &self.cancel, None).await
-    }
-
-    /// Runs `disposal` when the session closes, or at once if it already has.
-    pub fn on_close(&self, disposal: impl Future<Output = Result<(), ToolError>> + Send + 'static) {
-        self.state.on_close(Box::pin(disposal));
     }
 }

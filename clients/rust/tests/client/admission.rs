@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use admitd::testing::Sidecar;
 use admitd::{
-    Call, Caller, Client, Code, Decision, Error, Expected, ProviderFormat, Reason, verify_receipt,
+    Call, Caller, Client, Code, Decision, Error, Expected, Format, Reason, verify_receipt,
 };
 use serde_json::json;
 
@@ -140,7 +140,7 @@ async fn listing_reads_all_pages_and_a_watch_outlasts_a_restart() {
     let mut sidecar =
         Sidecar::start_with([&crate_path("tests/client/registry"), &folder.0]).await.unwrap();
     let client = agent(&sidecar);
-    let before = client.list_tools(Some(ProviderFormat::Openai)).await.unwrap();
+    let before = client.list_tools(Some(Format::Openai)).await.unwrap();
     assert_eq!(before.tools.iter().filter(|tool| tool.name.starts_with('t')).count(), 201);
     let mut watch = client.watch_snapshot();
     assert_eq!(watch.changed().await.unwrap(), before.fence);

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use admitd::{ApprovalState, Call, Decision, Error, ErrorType, Reason, Toolbox};
+use admitd::{ApprovalState, Call, Caller, Decision, Error, ErrorType, Reason, Toolbox};
 use serde_json::{Value, json};
 
-use crate::support::{PATIENCE, agent, asked, decide, own_sidecar, ready, sidecar, soon};
+use crate::support::{PATIENCE, agent, asked, own_sidecar, ready, sidecar, soon};
 
 fn pay(amount: u32) -> Call {
     Call::new("pay", &json!({ "amount": amount }))
@@ -20,7 +20,7 @@ async fn a_wait_survives_a_restart_and_can_be_given_up() {
     assert!(tokio::time::timeout(brief, both).await.is_err());
     let (decision, ()) = tokio::join!(soon(waiting), async {
         sidecar.restart().await.unwrap();
-        decide(&sidecar, "approve", &id).await;
+        sidecar.approve(&id, "user:owner").await.unwrap();
     });
     assert_eq!(ready(decision).approval_id, id);
 }
@@ -33,8 +33,8 @@ async fn a_rejection_carries_its_reason_and_a_dry_run_does_not_wait() {
     let id = asked(client.admit(pay(2)).await);
     let pending = client.wait_approval(&id, Duration::from_millis(20)).await.unwrap();
     assert_eq!(pending.state(), ApprovalState::Pending);
-    let (decision, ()) =
-        tokio::join!(soon(client.admit_and_wait(pay(2))), decide(&sidecar, "reject", &id));
+    let rejecting = async { sidecar.reject(&id, "user:owner", "as agreed").await.unwrap() };
+    let (decision, ()) = tokio::join!(soon(client.admit_and_wait(pay(2))), rejecting);
     let Ok(Decision::Denied(denial)) = decision else { panic!("{decision:?}") };
     assert_eq!(denial.reason(), Reason::ApprovalRejected);
     assert!(denial.message.contains("as agreed"));
@@ -43,7 +43,7 @@ async fn a_rejection_carries_its_reason_and_a_dry_run_does_not_wait() {
 #[tokio::test]
 async fn a_new_runtime_resumes_once_from_the_id() {
     let sidecar = sidecar().await;
-    let client = || sidecar.client("hosted", "agent:coder").with_timeout(PATIENCE);
+    let client = || sidecar.client(Caller::new("hosted", "agent:coder")).with_timeout(PATIENCE);
     let (old, new) = (client(), client());
     let secret = Call::new("pay", &json!({"card": "4111"}));
     let plain = asked(old.admit(pay(3).facts(&json!({"order": 7}))).await);
@@ -63,18 +63,34 @@ async fn a_new_runtime_resumes_once_from_the_id() {
 async fn the_toolbox_asks_its_own_user_only_where_the_project_allows() {
     let sidecar = sidecar().await;
     let toolbox = Toolbox::new()
-        .handler("pay", |_: Value, _| async { Ok("paid") })
+        .handle("pay", |_: Value, _| async { Ok("paid") })
         .confirm(|approval| async move { Ok(approval.arguments_json == r#"{"amount":4}"#) })
         .approval_wait(Duration::ZERO);
-    let hosted = toolbox.session(sidecar.client("hosted", "agent:coder").with_timeout(PATIENCE));
+    let hosted =
+        toolbox.open(sidecar.client(Caller::new("hosted", "agent:coder")).with_timeout(PATIENCE));
     assert_eq!(hosted.run(pay(4)).await.text, "paid");
     assert_eq!(hosted.run(pay(5)).await.error_type, Some(ErrorType::Denied));
 
-    let queued = toolbox.session(agent(&sidecar));
+    let queued = toolbox.open(agent(&sidecar));
     let result = queued.run(pay(4)).await;
     let id = asked(Ok(result.decision.unwrap()));
     assert_eq!(result.error_type, Some(ErrorType::ApprovalRequired));
     assert!(result.text.contains(&id));
-    decide(&sidecar, "approve", &id).await;
+    sidecar.approve(&id, "user:owner").await.unwrap();
     assert_eq!(queued.run(pay(4)).await.text, "paid");
+}
+
+#[tokio::test]
+async fn a_new_session_runs_an_approved_call_once() {
+    let sidecar = sidecar().await;
+    let toolbox = Toolbox::new()
+        .handle("pay", |_: Value, context| async move { Ok(format!("try {}", context.attempt())) });
+    let secret = Call::new("pay", &json!({"card": "4111"}));
+    let id = asked(agent(&sidecar).admit(secret.clone()).await);
+    assert!(sidecar.approve(&id, "agent:coder").await.is_err());
+    sidecar.approve(&id, "user:owner").await.unwrap();
+    let session = toolbox.open(agent(&sidecar));
+    assert_eq!(session.resume(&id).await.error_type, Some(ErrorType::InvalidArguments));
+    assert_eq!(session.resume_with(&id, secret.clone()).await.text, "try 1");
+    assert_eq!(session.resume_with(&id, secret).await.error_type, Some(ErrorType::Denied));
 }

@@ -10,7 +10,7 @@ use rmcp::{
 use serde_json::{Value, json};
 use std::time::Duration;
 
-use crate::support::{agent, decide, sidecar, soon};
+use crate::support::{agent, sidecar, soon};
 
 struct Server;
 
@@ -98,15 +98,15 @@ fn text(result: &CallToolResult) -> &str {
 async fn a_guarded_server_lists_runs_and_refuses() {
     let sidecar = sidecar().await;
     let toolbox = Toolbox::new().approval_wait(Duration::ZERO).before(|mut draft| async {
-        if draft.tool == "say" {
+        if draft.tool == "echo" {
             draft.arguments["hooked"] = true.into();
         }
         Ok(draft)
     });
     let client = connect(Guard::with_toolbox(Server, agent(&sidecar), toolbox)).await;
-    let listed: Vec<_> =
-        client.list_all_tools().await.unwrap().into_iter().map(|tool| tool.name).collect();
-    assert_eq!(listed, ["browse", "echo", "pay"]);
+    let listed = client.list_all_tools().await.unwrap();
+    assert_eq!(listed.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["browse", "echo", "pay"]);
+    assert_eq!(listed[2].description.as_deref(), Some("Needs approval."));
     assert_eq!(client.list_all_prompts().await.unwrap()[0].name, "greet");
 
     let call = async |name, arguments| client.call_tool(request(name, arguments)).await;
@@ -123,7 +123,7 @@ async fn a_guarded_server_lists_runs_and_refuses() {
 
     let pending = call("pay", json!({})).await.unwrap();
     assert_eq!(pending.is_error, Some(true));
-    decide(&sidecar, "approve", text(&pending).rsplit(' ').nth(2).unwrap()).await;
+    sidecar.approve(text(&pending).rsplit(' ').nth(2).unwrap(), "user:owner").await.unwrap();
     assert_eq!(text(&call("pay", json!({})).await.unwrap()), "paid");
 }
 

@@ -3,7 +3,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use admitd::testing::Sidecar;
-use admitd::{Client, Decision, Ready};
+use admitd::{Caller, Client, Decision, Ready};
 use tokio::sync::Mutex;
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -29,7 +29,7 @@ pub async fn sidecar() -> Arc<Sidecar> {
 }
 
 pub fn agent(sidecar: &Sidecar) -> Client {
-    sidecar.client("demo", "agent:coder").with_timeout(PATIENCE)
+    sidecar.client(Caller::new("demo", "agent:coder")).with_timeout(PATIENCE)
 }
 
 pub fn ready(decision: admitd::Result<Decision>) -> Ready {
@@ -44,14 +44,6 @@ pub fn asked(decision: admitd::Result<Decision>) -> String {
         Ok(Decision::ApprovalRequired(asked)) => asked.approval_id,
         other => panic!("needs no approval: {other:?}"),
     }
-}
-
-/// Approves or rejects as the project's owner.
-pub async fn decide(sidecar: &Sidecar, verb: &str, id: &str) {
-    let mut command = sidecar.command();
-    command.args(["approvals", verb, id, "--as", "user:owner", "--reason", "as agreed"]);
-    let output = tokio::task::spawn_blocking(move || command.output()).await.unwrap().unwrap();
-    assert!(output.status.success(), "{output:?}");
 }
 
 pub async fn soon<T>(work: impl Future<Output = T>) -> T {

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use admitd::testing::Sidecar;
 use admitd::{
-    Call, CancellationToken, Context, Effect, ErrorType, Json, Mismatch, Output, ProviderFormat,
+    Call, Caller, CancellationToken, Context, Effect, ErrorType, Format, Json, Mismatch, Output,
     Spec, ToolError, Toolbox,
 };
 use schemars::JsonSchema;
@@ -19,14 +19,14 @@ async fn echo(arguments: Value, _: Context) -> Result<Json<Value>, ToolError> {
 #[tokio::test]
 async fn what_may_not_run_comes_back_as_a_result() {
     let sidecar = sidecar().await;
-    let toolbox = Toolbox::new().handler("echo", echo).before(|mut draft| async move {
+    let toolbox = Toolbox::new().handle("echo", echo).before(|mut draft| async move {
         assert!(draft.arguments["panic"].is_null(), "in the hook");
         if draft.arguments["block"] == true {
             draft.facts["blocked"] = true.into();
         }
         Ok(draft)
     });
-    let session = toolbox.session(agent(&sidecar));
+    let session = toolbox.open(agent(&sidecar));
     for (call, error_type, text) in [
         (Call::raw("echo", r#"{"block": true}"#), ErrorType::Denied, "No secrets."),
         (Call::raw("echo", r#"{"panic": true}"#), ErrorType::HookError, "in the hook"),
@@ -46,7 +46,7 @@ async fn what_may_not_run_comes_back_as_a_result() {
 #[tokio::test]
 async fn an_after_hook_changes_the_result_or_withholds_it() {
     let sidecar = sidecar().await;
-    let toolbox = Toolbox::new().handler("echo", echo).after(|mut result| async move {
+    let toolbox = Toolbox::new().handle("echo", echo).after(|mut result| async move {
         result.text = result.text.to_uppercase();
         if result.text.contains("CANARY") {
             Err(ToolError::new("cannot redact"))
@@ -54,7 +54,7 @@ async fn an_after_hook_changes_the_result_or_withholds_it() {
             Ok(result)
         }
     });
-    let session = toolbox.session(agent(&sidecar));
+    let session = toolbox.open(agent(&sidecar));
     assert_eq!(session.call("say", &json!({"a": 1})).await.text, r#"{"A":1}"#);
     let withheld = session.call("say", &json!({"a": "canary"})).await;
     assert_eq!((&*withheld.text, withheld.attempts), ("A hook failed: cannot redact", 1));
@@ -64,10 +64,10 @@ async fn an_after_hook_changes_the_result_or_withholds_it() {
 async fn output_beyond_a_message_keeps_its_ends_and_its_size() {
     let sidecar = sidecar().await;
     let text = || format!("head{}tail", "€".repeat(6_000_000));
-    let toolbox = Toolbox::new().handler("echo", move |_: Value, _| async move {
+    let toolbox = Toolbox::new().handle("echo", move |_: Value, _| async move {
         Ok(Output::text(text()).with_metadata("k", "v"))
     });
-    let result = toolbox.session(agent(&sidecar)).call("echo", &()).await;
+    let result = toolbox.open(agent(&sidecar)).call("echo", &()).await;
     assert!(result.truncated && result.text.starts_with("head€") && result.text.ends_with("€tail"));
     assert_eq!((result.original_bytes, &*result.metadata["k"]), (18_000_008, "v"));
 }
@@ -75,14 +75,14 @@ async fn output_beyond_a_message_keeps_its_ends_and_its_size() {
 #[tokio::test]
 async fn a_nested_call_passes_its_parents_lock() {
     let sidecar = sidecar().await;
-    let toolbox = Toolbox::new().handler("edit", |arguments: Value, context| async move {
+    let toolbox = Toolbox::new().handle("edit", |arguments: Value, context| async move {
         if arguments["inner"] == true {
             return Ok("inner".to_owned());
         }
         let inner = context.call("edit", &json!({"key": "nested", "inner": true})).await;
         Ok(format!("outer {}", inner.text))
     });
-    let session = toolbox.session(agent(&sidecar));
+    let session = toolbox.open(agent(&sidecar));
     assert_eq!(soon(session.call("edit", &json!({"key": "nested"}))).await.text, "outer inner");
 }
 
@@ -91,7 +91,7 @@ async fn a_dropped_call_keeps_its_lease_until_a_stubborn_handler_is_gone() {
     let sidecar = sidecar().await;
     let (started, gone) = (CancellationToken::new(), CancellationToken::new());
     let has_started = started.clone();
-    let toolbox = Toolbox::new().handler("edit", move |_: Value, _| {
+    let toolbox = Toolbox::new().handle("edit", move |_: Value, _| {
         let (started, gone) = (started.clone(), gone.clone());
         async move {
             if !started.is_cancelled() {
@@ -102,7 +102,7 @@ async fn a_dropped_call_keeps_its_lease_until_a_stubborn_handler_is_gone() {
             Ok(format!("first is gone: {}", gone.is_cancelled()))
         }
     });
-    let (session, arguments) = (toolbox.session(agent(&sidecar)), json!({"key": "dropped"}));
+    let (session, arguments) = (toolbox.open(agent(&sidecar)), json!({"key": "dropped"}));
     assert!(has_started.run_until_cancelled(session.call("edit", &arguments)).await.is_none());
     assert_eq!(soon(session.call("edit", &arguments)).await.text, "first is gone: true");
 }
@@ -111,7 +111,7 @@ async fn a_dropped_call_keeps_its_lease_until_a_stubborn_handler_is_gone() {
 async fn a_child_inherits_labels_and_is_closed_with_a_dropped_parent() {
     let sidecar = sidecar().await;
     let (disposed, mut disposals) = tokio::sync::mpsc::unbounded_channel();
-    let toolbox = Toolbox::new().handler("browse", echo).handler("doc.get", echo).handler(
+    let toolbox = Toolbox::new().handle("browse", echo).handle("doc.get", echo).handle(
         "echo",
         move |_: Value, context| {
             let disposed = disposed.clone();
@@ -120,10 +120,10 @@ async fn a_child_inherits_labels_and_is_closed_with_a_dropped_parent() {
             async { Ok("") }
         },
     );
-    let parent = toolbox.session(agent(&sidecar));
+    let parent = toolbox.open(agent(&sidecar));
     assert_eq!(parent.call("doc.get", &()).await.error_type, None);
     assert_eq!(parent.call("browse", &()).await.error_type, None);
-    let child = parent.child(admitd::Caller::new("demo", "agent:researcher"));
+    let child = parent.child(Caller::new("demo", "agent:researcher"));
     assert_eq!(child.call("doc.get", &()).await.decision.unwrap().details().rule_id, "tainted");
     assert_eq!(child.call("echo", &()).await.error_type, None);
     drop(parent);
@@ -137,17 +137,17 @@ async fn a_child_inherits_labels_and_is_closed_with_a_dropped_parent() {
 #[tokio::test]
 async fn without_the_sidecar_the_text_says_whether_the_tool_ran() {
     let sidecar = own_sidecar().await;
-    let client = sidecar.client("demo", "agent:coder");
+    let client = sidecar.client(Caller::new("demo", "agent:coder"));
     let sidecar = Arc::new(Mutex::new(sidecar));
-    let toolbox = Toolbox::new().handler("echo", move |_: Value, _| {
+    let toolbox = Toolbox::new().handle("echo", move |_: Value, _| {
         sidecar.lock().unwrap().kill();
         async { Ok("unchecked") }
     });
-    let ran = toolbox.session(client.clone()).call("echo", &()).await;
+    let ran = toolbox.open(client.clone()).call("echo", &()).await;
     assert_eq!((ran.error_type, ran.attempts), (Some(ErrorType::Unavailable), 1));
     assert!(ran.text.starts_with("The tool ran") && !ran.text.contains("unchecked"));
     let refused =
-        toolbox.session(client.with_timeout(Duration::from_millis(100))).call("echo", &()).await;
+        toolbox.open(client.with_timeout(Duration::from_millis(100))).call("echo", &()).await;
     assert_eq!((refused.error_type, refused.attempts), (Some(ErrorType::Unavailable), 0));
     assert!(refused.text.starts_with("The tool has not run"));
 }
@@ -177,14 +177,14 @@ async fn exported_handlers_build_run_and_are_checked_for_drift() {
     let toolbox = Toolbox::new()
         .tool(add(), |tree: Tree, _| async move { Ok(Json(Sum { sum: sum(&tree) })) })
         .tool(Spec::new("now", Effect::Read), |(): (), _| async { Ok("noon") })
-        .format(ProviderFormat::Openai)
-        .with_search();
+        .format(Format::Openai)
+        .add_search();
     let folder = Folder::new("export");
     std::fs::write(folder.0.join("tools.json"), toolbox.export()).unwrap();
     let sidecar =
         Sidecar::start_with([&crate_path("tests/client/registry"), &folder.0]).await.unwrap();
-    let (client, session) = (agent(&sidecar), toolbox.session(agent(&sidecar)));
-    assert_eq!(toolbox.check(&client).await.unwrap(), []);
+    let session = toolbox.open(agent(&sidecar));
+    assert_eq!(session.check().await.unwrap(), []);
     assert_eq!(session.call("now", &()).await.text, "noon");
 
     let found = session.call("search_tools", &json!({"query": "add up a tree"})).await.text;
@@ -200,14 +200,15 @@ async fn exported_handlers_build_run_and_are_checked_for_drift() {
     );
 
     let drifted =
-        toolbox.tool(add(), echo).handler("gone", echo).handler("say", echo).handler("wipe", echo);
+        toolbox.tool(add(), echo).handle("gone", echo).handle("say", echo).handle("wipe", echo);
+    let found = drifted.open(agent(&sidecar)).check().await.unwrap();
     assert_eq!(
-        drifted.check(&client).await.unwrap(),
+        found.iter().map(Mismatch::to_string).collect::<Vec<_>>(),
         [
-            Mismatch::Unlisted("gone".into()),
-            Mismatch::Unlisted("say".into()),
-            Mismatch::InputDrifted("tree.add".into()),
-            Mismatch::OutputDrifted("tree.add".into()),
+            "gone: the snapshot does not list it",
+            "say: the snapshot does not list it",
+            "tree.add: its input_schema is not the signed one",
+            "tree.add: its output_schema is not the signed one",
         ]
     );
 }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from admitd.client.async_client import AsyncClient
-from admitd.client.values import Tool, ToolList
+from admitd.client.values import Catalog, Tool
 from admitd.engine.log import log
 from admitd.integrations.mcp.routes import Down, NotOffered, Route, Routes, Withheld
 from admitd.integrations.mcp.upstream import Upstream
@@ -18,7 +18,7 @@ class Shelf:
     def __init__(self, client: AsyncClient, upstreams: Sequence[Upstream]) -> None:
         self._client = client
         self._routes = Routes(upstreams)
-        self._permitted: ToolList | None = None
+        self._permitted: Catalog | None = None
         self._learned: object = None
         self._reported: set[tuple[str, ...]] = set()
 
@@ -60,7 +60,7 @@ class Shelf:
             raise Down(f"{route.upstream} did not list its tools within {_PATIENCE_SECONDS:g} s")
         return route
 
-    def _learn(self, permitted: ToolList) -> None:
+    def _learn(self, permitted: Catalog) -> None:
         if (state := (permitted.fence, self._routes.upstreams[0].offers)) != self._learned:
             self._learned = state
             self._routes.learn(permitted.tools)

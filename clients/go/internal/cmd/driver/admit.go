@@ -46,7 +46,7 @@ func admit(ctx context.Context, request admitRequest) (object, error) {
 		}
 		calls.Go(func() {
 			var err error
-			if decisions[i], err = decide(ctx, root.As(c.Caller), call, resolving); err != nil {
+			if decisions[i], err = decide(ctx, root.WithCaller(c.Caller), call, resolving); err != nil {
 				decisions[i] = object{"error": err.Error()}
 			}
 		})

@@ -63,7 +63,7 @@ func scenario(ctx context.Context, request scenarioRequest) (object, error) {
 	defer client.Close()
 	stage := &stage{scripts: request.Scenario.Calls}
 	session := toolbox.New(toolbox.Options{
-		Before:   []func(context.Context, *toolbox.Request) error{stage.before},
+		Before:   []func(context.Context, *toolbox.Draft) error{stage.before},
 		Fallback: stage.handle,
 	}).Open(client)
 
@@ -108,9 +108,9 @@ func (s *script) call(ctx context.Context, session *toolbox.Session, index int) 
 	}
 }
 
-func (st *stage) before(_ context.Context, request *toolbox.Request) error {
-	index, err := request.Arguments["n"].(json.Number).Int64()
-	maps.Copy(request.Arguments, st.scripts[index].Set)
+func (st *stage) before(_ context.Context, draft *toolbox.Draft) error {
+	index, err := draft.Arguments["n"].(json.Number).Int64()
+	maps.Copy(draft.Arguments, st.scripts[index].Set)
 	return err
 }
 
@@ -152,7 +152,7 @@ func (s step) output(decision admitd.Decision) (toolbox.Output, error) {
 	case s.Echo:
 		return toolbox.Output{Text: string(decision.Arguments)}, nil
 	case s.JSON != nil:
-		return toolbox.Output{Value: s.JSON}, nil
+		return toolbox.Output{JSON: s.JSON}, nil
 	case s.Repeat != nil:
 		return toolbox.Output{Text: strings.Repeat(s.Text, *s.Repeat)}, nil
 	}

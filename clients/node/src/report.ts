@@ -4,7 +4,7 @@ import { MESSAGE_BYTES } from "./connection.js";
 import type { CompleteRequest } from "./generated/admitd/v1/admission.js";
 
 /** How one attempt ended. */
-export interface Completion {
+export interface Report {
   /** For the model. Without it the model gets `outputJson`. */
   text?: string;
   /** A tool with an output schema must give it. */
@@ -22,9 +22,9 @@ const KEPT_BYTES = 512 * 1024;
 /** Leaves room for a cut text, a cut error message and the other fields. */
 const JSON_BYTES = MESSAGE_BYTES - 5 * KEPT_BYTES;
 
-export function fit(completion: Completion): Partial<CompleteRequest> {
-  const { error, metadata = {} } = completion;
-  let { text = "", outputJson = "" } = completion;
+export function fit(report: Report): Partial<CompleteRequest> {
+  const { error, metadata = {} } = report;
+  let { text = "", outputJson = "" } = report;
   // JSON that is cut is no longer JSON, so it travels as text.
   if (Buffer.byteLength(outputJson) > JSON_BYTES) [text, outputJson] = [text || outputJson, ""];
   const [kept, omittedBytes] = cutMiddle(text);
