@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 )
@@ -72,6 +73,10 @@ func (l *link) failure(ctx context.Context, err error, trailer metadata.MD) erro
 	}
 	s := status.Convert(err)
 	failure := &StatusError{Socket: l.socket, Code: s.Code(), Message: s.Message()}
+	// A server that is stopping cancels the requests that it has not begun.
+	if failure.Code == codes.Canceled && l.conn.GetState() != connectivity.Shutdown {
+		failure.Code, failure.Message = codes.Unavailable, "the sidecar is stopping"
+	}
 	if names := trailer.Get("admitd-reason"); len(names) > 0 {
 		failure.Reason = Reason(strings.TrimPrefix(names[0], "REASON_"))
 	}

@@ -80,7 +80,10 @@ async def test_closing_the_session_ends_the_wait(agent):
 @pytest.mark.parametrize(("answer", "outcome"), [(True, "READY"), (False, "DENIED")])
 async def test_the_host_confirms(agent, answer, outcome, wait):
     desk = agent.with_caller(Caller("desk", "agent:a"))
-    decision = await desk.admit_and_wait("pay", PAYMENT, confirm=lambda _: answer, wait=wait)
+    asked = []
+    confirm = lambda approval: asked.append((approval.tool, approval.state)) or answer  # noqa: E731
+    decision = await desk.admit_and_wait("pay", PAYMENT, confirm=confirm, wait=wait)
+    assert asked == [("pay", "PENDING")]
     assert decision.outcome == outcome
 
 

@@ -139,6 +139,11 @@ def test_a_missing_claim_is_refused(issued, verify, name):
     assert "error" in verify(**reissued(issued, claims))
 
 
+def test_another_kind_of_action_is_refused(issued, verify):
+    action = issued.claims["action"] | {"schema": "admitd/action@v2"}
+    assert "error" in verify(**reissued(issued, issued.claims | {"action": action}))
+
+
 def test_changed_claims_are_refused(issued, verify):
     header, _, signature = issued.claimed.receipt.split(".")
     assert "error" in verify(receipt=f"{header}.{encoded(issued.claims)}.{signature}")

@@ -247,7 +247,7 @@ def load(sidecar):
     def served(sequence):
         before = ready[sequence]
         until(lambda: dropped or ready[sequence] >= before + 50)
-        assert not dropped
+        assert not dropped, dropped
 
     callers = [threading.Thread(target=call) for _ in range(4)]
     for caller in callers:
@@ -258,5 +258,5 @@ def load(sidecar):
         done.set()
         for caller in callers:
             caller.join()
-    assert not dropped
+    assert not dropped, dropped
     print(f"{ready.total()} calls, none dropped")

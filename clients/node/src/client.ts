@@ -83,7 +83,7 @@ export class Client implements Disposable {
     options: FormatOptions & { version?: string } = {},
   ): Promise<wire.Tool & { fence?: wire.Fence }> {
     const request = { ...this.#viewer(options), tool, version: options.version ?? "" };
-    const reply = await this.#connection.unary(rpc.resolve, request, this.#bounds(options));
+    const reply = await this.#connection.repeatable(rpc.resolve, request, this.#bounds(options));
     return { ...wire.Tool.create(reply.tool), fence: reply.fence };
   }
 
@@ -181,7 +181,9 @@ export class Client implements Disposable {
         do {
           const pageToken = pages.at(-1)?.nextPageToken ?? "";
           const request = { ...this.#viewer(options), pageToken, pageSize: options.pageSize ?? 0 };
-          pages.push(await this.#connection.unary(rpc.listTools, request, this.#bounds(options)));
+          pages.push(
+            await this.#connection.repeatable(rpc.listTools, request, this.#bounds(options)),
+          );
         } while (pages.at(-1)?.nextPageToken);
         return {
           tools: pages.flatMap((page) => page.tools),
@@ -200,7 +202,11 @@ export class Client implements Disposable {
     options: FormatOptions & { limit?: number } = {},
   ): Promise<Match[]> {
     const request = { ...this.#viewer(options), query, limit: options.limit ?? 0 };
-    const reply = await this.#connection.unary(rpc.searchTools, request, this.#bounds(options));
+    const reply = await this.#connection.repeatable(
+      rpc.searchTools,
+      request,
+      this.#bounds(options),
+    );
     return reply.matches.map((match) => ({ ...match, tool: wire.Tool.create(match.tool) }));
   }
 
@@ -224,7 +230,11 @@ export class Client implements Disposable {
 
   /** Ends the caller's session for good, with its leases, waiters and open approvals. */
   async closeSession(options: RequestOptions = {}): Promise<void> {
-    await this.#connection.unary(rpc.closeSession, { caller: this.caller }, this.#bounds(options));
+    await this.#connection.repeatable(
+      rpc.closeSession,
+      { caller: this.caller },
+      this.#bounds(options),
+    );
   }
 
   /** Ends the connection and its requests, for every client that shares it. Sessions stay open. */

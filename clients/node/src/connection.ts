@@ -5,8 +5,8 @@ import { resolve } from "node:path";
 
 import * as grpc from "@grpc/grpc-js";
 
-import { AdmitdError, type ErrorCode, type Reason } from "./errors.js";
-import { abortable, onAbort } from "./signals.js";
+import { AdmitdError, type ErrorCode, isInterruption, type Reason } from "./errors.js";
+import { abortable, onAbort, sleep } from "./signals.js";
 
 export const MESSAGE_BYTES = 16 * 1024 * 1024;
 export const RETRY_PAUSE_MS = 50;
@@ -86,6 +86,24 @@ export class Connection {
     } catch (error) {
       call?.cancel();
       throw error;
+    }
+  }
+
+  /** Sends a request that is safe to repeat, and again if the transport fails in time. */
+  async repeatable<Request, Response>(
+    method: Method<Request, Response>,
+    request: Request,
+    { timeoutMs, signal }: Bounds,
+  ): Promise<Response> {
+    const deadline = performance.now() + timeoutMs;
+    const left = (): number => deadline - performance.now();
+    for (;;) {
+      try {
+        return await this.unary(method, request, { timeoutMs: left(), signal });
+      } catch (error) {
+        if (!isInterruption(error) || error.reason || left() <= RETRY_PAUSE_MS) throw error;
+      }
+      await sleep(RETRY_PAUSE_MS);
     }
   }
 

@@ -69,7 +69,7 @@ async def _confirmed(
     client: "AsyncClient", decision: ApprovalRequired, confirm: Callable[..., Any]
 ) -> bool:
     """Ask the runtime's user, and tell whether they answered."""
-    answer = await invoke(confirm, decision)
+    answer = await invoke(confirm, await client.wait_approval(decision.approval_id, wait=0))
     if answer is None:
         return False
     if not isinstance(answer, bool):

@@ -226,7 +226,8 @@ class AsyncClient:
 
     async def _ask(self, method: str, **fields: Any) -> Any:
         request = wire.request(getattr(pb, f"{method}Request"), self.caller, **fields)
-        return await self._connection.call(getattr(self._connection.stub, method), request)
+        send = self._connection.call if method == "ConfirmApproval" else self._connection.repeat
+        return await send(getattr(self._connection.stub, method), request)
 
     async def _approval(self, caller: Caller, approval_id: str, seconds: float) -> Approval:
         request = wire.request(

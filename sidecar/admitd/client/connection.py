@@ -71,6 +71,18 @@ class Connection:
         with self.explained():
             return await method(request, timeout=self.timeout + longer, wait_for_ready=True)
 
+    async def repeat(self, method: "grpc.aio.UnaryUnaryMultiCallable[Q, R]", request: Q) -> R:
+        """Send a request that is safe to repeat, and again if the transport fails in time."""
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + self.timeout
+        while True:
+            try:
+                return await self.call(method, request, deadline - clock() - self.timeout)
+            except ClientError as error:
+                if not error.unavailable or error.reason or clock() + RETRY_SECONDS >= deadline:
+                    raise
+            await asyncio.sleep(RETRY_SECONDS)
+
     async def open_stream(
         self, method: "grpc.aio.UnaryStreamMultiCallable[Q, R]", request: Q
     ) -> "tuple[grpc.aio.UnaryStreamCall[Q, R], R]":
@@ -132,6 +144,8 @@ class Connection:
             return self._closed_error()
         if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
             return self.no_answer()
+        if error.code() == grpc.StatusCode.CANCELLED:  # by the server, before it had begun
+            return ClientError(f"the sidecar at {self.socket} is stopping", "UNAVAILABLE")
         trailers = error.trailing_metadata() or grpc.aio.Metadata()
         reason = str(trailers.get("admitd-reason") or "").removeprefix("REASON_")
         code, details = error.code().name, error.details() or ""

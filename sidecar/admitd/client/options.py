@@ -5,7 +5,7 @@ from typing import Required, TypedDict
 
 from admitd.client.arguments import Arguments
 from admitd.client.tasks import Cancellation
-from admitd.client.values import ApprovalRequired
+from admitd.client.values import Approval, ApprovalRequired
 from admitd.contracts.types import Caller, Fence, ProviderFormat
 
 
@@ -36,7 +36,7 @@ class ApprovalOptions(TypedDict, total=False):
     """How long to wait for a person. None, the default, is until the approval expires."""
     on_pending: Callable[[ApprovalRequired], object] | None
     """Told of each approval before the wait for it: show its id, or keep it for `resume`."""
-    confirm: Callable[[ApprovalRequired], Awaitable[bool | None] | bool | None] | None
+    confirm: Callable[[Approval], Awaitable[bool | None] | bool | None] | None
     """Asks the runtime's own user, under `host_approval`. None leaves it to the approvers."""
 
 

@@ -13,7 +13,7 @@ from admitd.client.errors import ClientError
 from admitd.client.options import CallOptions
 from admitd.client.sessions import AsyncSession
 from admitd.client.toolbox import Toolbox
-from admitd.client.values import ApprovalRequired, Output, Result, Tool
+from admitd.client.values import Approval, ApprovalRequired, Output, Result, Tool
 from admitd.contracts.reasons import Reason
 from admitd.contracts.types import JsonObject
 from admitd.engine.log import log
@@ -63,10 +63,10 @@ class Calls:
     async def _decide_and_run(self, exchange: Exchange, name: str, arguments: Arguments) -> Result:
         asked = False
 
-        async def confirm(decision: ApprovalRequired) -> bool | None:
+        async def confirm(approval: Approval) -> bool | None:
             nonlocal asked
             asked = True
-            return await ask_user(self._client, exchange, decision)
+            return await ask_user(exchange, approval)
 
         options = CallOptions()
         if isinstance(parent := (exchange.request.meta or {}).get("traceparent"), str):

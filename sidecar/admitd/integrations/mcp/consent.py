@@ -6,8 +6,7 @@ from contextlib import suppress
 
 import mcp_types as types
 
-from admitd.client.async_client import AsyncClient
-from admitd.client.values import Approval, ApprovalRequired
+from admitd.client.values import Approval
 from admitd.contracts.canonical import canonical
 from admitd.contracts.display import visible
 from admitd.integrations.mcp.rounds import Exchange
@@ -22,11 +21,8 @@ _FORM = {
 }
 
 
-async def ask_user(
-    client: AsyncClient, exchange: Exchange, decision: ApprovalRequired
-) -> bool | None:
+async def ask_user(exchange: Exchange, approval: Approval) -> bool | None:
     """Return the answer, or None to leave the call in the queue."""
-    approval = await client.wait_approval(decision.approval_id, wait=0)
     form = types.ElicitRequestFormParams(message=_question(approval), requested_schema=_FORM)
     with suppress(TimeoutError):
         async with asyncio.timeout(None if exchange.modern else _OPEN_REQUEST_SECONDS):
