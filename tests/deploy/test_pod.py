@@ -11,7 +11,7 @@ from admitd.snapshot.envelope import seal
 from admitd.snapshot.keys import generate_key, public_pem
 from tests.deploy.manifests import Pod
 from tests.deploy.roots import CHECKOUT, run
-from tests.support.postgres import database_url, until  # noqa: F401
+from tests.support.postgres import until
 from tests.support.programs import absent, need
 
 NODE_CLIENT = CHECKOUT / "clients/node"
@@ -121,7 +121,7 @@ def test_the_shipped_audit_log_is_whole(image, tmp_path):
         assert "intact" in run(*pod.command("admitd", *verify, files=copy))
 
 
-def test_with_postgresql_the_log_outlives_the_pod(image, tmp_path, database_url):  # noqa: F811
+def test_with_postgresql_the_log_outlives_the_pod(image, tmp_path, database_url):
     secrets = {"admitd-database": {"url": database_url}}
     with Pod("postgres", image, tmp_path, secrets) as pod:
         publish(pod, tmp_path)

@@ -2,7 +2,6 @@ import pytest
 
 from tests.benchmarks.workload import publish
 from tests.support.fleets import REGISTRY
-from tests.support.postgres import database_url  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -84,9 +84,9 @@ def test_a_waiter_hears_of_an_answer_given_elsewhere(fleet, clients):
     approval_id = decided(clients[0], "pay").approval_id
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(clients[1].wait_approval, approval_id, wait=120)
-        assert clients[1].wait_approval(approval_id, wait=0.2).state == "pending"
+        assert clients[1].wait_approval(approval_id, wait=0.2).state == "PENDING"
         fleet[2].reject(approval_id, "user:owner")
-        assert waiting.result(20).state == "rejected"
+        assert waiting.result(20).state == "REJECTED"
 
 
 def test_a_limit_is_spent_exactly(clients):

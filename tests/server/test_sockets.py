@@ -73,7 +73,7 @@ def test_a_pinned_socket_fills_in_its_caller_and_the_log_says_so(sidecar):
 
 
 @pytest.mark.parametrize("claim", [{"subject": "user:owner"}, {"project": "other"}])
-@pytest.mark.parametrize("rpc", AGENT_RPCS, ids=lambda rpc: rpc.name)
+@pytest.mark.parametrize("rpc", list(AGENT_RPCS), ids=lambda rpc: rpc.name)
 def test_no_rpc_of_a_pinned_socket_speaks_for_another(sidecar, rpc, claim):
     caller, call = CALLER | claim, getattr(sidecar.line.agent, rpc.name)
     if rpc.name == "Admit":

@@ -43,7 +43,8 @@ def run(config: Config) -> None:
     """Serve until SIGTERM or SIGINT."""
     # A reload runs in a thread. The loop must get the interpreter back from it many times a call.
     sys.setswitchinterval(0.0002)
-    uvloop.run(_run(config))
+    # Not `run`, which would wait for a server that is stuck on a client.
+    uvloop.new_event_loop().run_until_complete(_run(config))
 
 
 async def _run(config: Config) -> None:

@@ -115,7 +115,9 @@ class Listener:
             log.warning("socket was deleted, and is served again", path=str(self._path))
 
     async def stop(self, grace_seconds: float) -> None:
-        await asyncio.gather(*(server.stop(grace_seconds) for server in self._servers))
+        # gRPC would wait for ever to write to a client that does not read.
+        if stops := [asyncio.create_task(each.stop(grace_seconds)) for each in self._servers]:
+            await asyncio.wait(stops, timeout=grace_seconds + 1)
         self._servers.clear()
         found = self._found()
         if found is not None and found.st_ino == self._inode:

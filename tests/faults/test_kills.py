@@ -1,0 +1,42 @@
+"""SIGKILL under load. ADMITD_LONG=1 makes it 200 on each store."""
+
+import random
+import time
+from itertools import count
+
+import grpc
+
+from tests.support.postgres import until
+from tests.support.served import LONG, Served, load, request, verdict
+from tests.support.snapshots import signed
+
+KILLS = 200 if LONG else 5
+
+
+def test_every_answered_decision_is_in_the_log(store_flags):
+    chance, numbers, cut_off = random.Random(8), count(), []
+
+    def call():
+        size = next(numbers) % 8
+        try:
+            answers = sidecar.line.batch([request({"n": next(numbers)}), *[request("{")] * size])
+        except grpc.RpcError as error:
+            cut_off.append(error.code())
+            return []
+        return [(each.id, verdict(each)) for each in answers]
+
+    with Served(signed(), *store_flags) as sidecar:
+        with load(call, threads=4) as answers:
+            for _ in range(KILLS):
+                before = len(answers)
+                until(lambda before=before: len(answers) > before)
+                time.sleep(chance.uniform(0, 0.1))
+                sidecar.restart()
+        assert "intact" in sidecar.audit("verify").stdout
+        records = sidecar.records("--kind", "decision")
+
+    logged = {(each["id"], each.get("reason", each["outcome"])) for each in records}
+    assert {each for each in answers if each[1] != "UNAVAILABLE"} <= logged
+    assert {outcome for _, outcome in logged} == {"READY", "INVALID_JSON"}
+    assert cut_off
+    print(f"{KILLS} kills, {len(answers):,} decisions answered, {len(logged):,} recorded")
