@@ -12,7 +12,7 @@ from admitd.contracts.limits import DEFAULT
 from admitd.engine.errors import AbortedError, ExhaustedError
 from admitd.engine.leases import Leases, Ticket
 
-SLOTS, ALL = 2, 1000
+SLOTS, ALL = 2, 1_000_000
 
 
 @dataclass(eq=False)

@@ -74,6 +74,7 @@ class Controls:
         async with self._store.transaction() as tx:
             await budgets.pull_back(tx)
             await tables.lapse_future_approvals(tx)
+            await tables.delete_future_calls(tx)
         await self._keeper.reload(again=True)
 
     def _authorise(self, actor: Actor, reason: str) -> None:

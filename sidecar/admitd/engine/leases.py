@@ -37,6 +37,8 @@ class Leases:
     def __init__(self) -> None:
         self._holders: dict[str, Ticket] = {}
         self._waiters: dict[str, Ticket] = {}
+        self._queued: Counter[str] = Counter()
+        """The waiters of each session."""
         self._used: Counter[str] = Counter()
         self._reserved: Counter[str] = Counter()
         """What the waiters are queueing for. Nothing else can change whose turn it is."""
@@ -59,6 +61,7 @@ class Leases:
         ticket.claim, ticket.ancestors = claim, ancestors
         ticket.weights = {share.resource: share.weight for share in _shares(claim)}
         self._waiters[ticket.id] = ticket
+        self._queued[ticket.session] += 1
         if not self._try(ticket):
             self._refuse_if_hopeless(ticket)
         # It went to the front, so those behind it may now be queueing for something else.
@@ -89,7 +92,7 @@ class Leases:
         return [*self._holders.values(), *self._waiters.values()]
 
     def _refuse_if_hopeless(self, ticket: Ticket) -> None:
-        in_session = sum(each.session == ticket.session for each in self._waiters.values())
+        in_session = self._queued[ticket.session]
         if len(self._waiters) > DEFAULT.waiters or in_session > DEFAULT.session_waiters:
             self.end(ticket, ExhaustedError("too many calls are waiting for their turn"))
         elif self._held_ancestors(ticket) and self._is_deadlocked():
@@ -102,11 +105,12 @@ class Leases:
             ticket.stirred.set()
             if ticket.timer:
                 ticket.timer.cancel()
-            del (self._holders if ticket.granted else self._waiters)[ticket.id]
-            for resource, weight in ticket.weights.items() if ticket.granted else ():
-                self._used[resource] -= weight
-                if not self._used[resource]:
-                    del self._used[resource]
+            if ticket.granted:
+                del self._holders[ticket.id]
+                _release(self._used, ticket.weights)
+            else:
+                del self._waiters[ticket.id]
+                _release(self._queued, {ticket.session: 1})
         if any(each.granted and self._is_wanted(each) for each in live):
             self._grant()
         elif not self._grant_due and any(not each.granted for each in live):
@@ -133,6 +137,7 @@ class Leases:
                     self._reserved[share.resource] += share.weight
                 return False
         self._holders[ticket.id] = self._waiters.pop(ticket.id)
+        _release(self._queued, {ticket.session: 1})
         self._used.update(ticket.weights)
         ticket.granted = True
         ticket.stirred.set()
@@ -157,6 +162,14 @@ class Leases:
                 return True
             stuck = left
         return False
+
+
+def _release(counts: Counter[str], amounts: dict[str, int]) -> None:
+    """Unlike `-=`, this looks at no other key, and unlike `subtract` it leaves no zeros."""
+    for key, amount in amounts.items():
+        counts[key] -= amount
+        if not counts[key]:
+            del counts[key]
 
 
 def _shares(claim: Claim) -> Iterable[Share]:

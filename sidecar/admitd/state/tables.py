@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from admitd.admission.stored import Approval, Call, Session, Suspension
 from admitd.state.database import Row, StoreError, Transaction
-from admitd.state.ids import is_id
+from admitd.state.ids import id_prefix, is_id
 
 _T = TypeVar("_T")
 _encode = msgspec.json.Encoder().encode
@@ -52,6 +52,11 @@ async def put_calls(tx: Transaction, calls: Iterable[Call]) -> None:
         " SET key = excluded.key, expires_ms = excluded.expires_ms, data = excluded.data",
         [(each.id, each.key or None, each.expires_ms, _encode(each).decode()) for each in calls],
     )
+
+
+async def delete_future_calls(tx: Transaction) -> None:
+    """Forget the calls that were admitted at a wrong, future time. An id begins with its time."""
+    await tx.run("DELETE FROM calls WHERE id >= ?", id_prefix(tx.now_ms + 1))
 
 
 async def sessions(tx: Transaction, keys: Collection[str]) -> dict[str, Session]:
