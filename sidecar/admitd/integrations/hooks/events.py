@@ -13,6 +13,8 @@ from admitd.contracts.limits import MIB
 
 _MAX_BYTES = 64 * MIB
 """An event after a tool holds all of its output."""
+_HALF_PAIR = re.compile(r"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
+_OUTPUT = ("tool_response", "error")
 _Name = Annotated[str, Meta(min_length=1)]
 
 
@@ -73,11 +75,15 @@ def read_event(stream: BinaryIO) -> Event:
         raise AdmitdError("the hook's input is empty")
     try:
         text = data.decode("utf-8-sig")
-        event = msgspec.json.decode(text, type=Event)
-        names = [name for name, _ in json.loads(text, object_pairs_hook=list, parse_int=str)]
+        members = json.loads(text, object_pairs_hook=list, parse_int=str)
+        # A host may cut a tool's output inside an emoji. The call itself must be whole.
+        whole = _HALF_PAIR.sub(lambda found: "\\ufffd" if found[1] else found[0], text)
+        event = msgspec.json.decode(whole, type=Event)
+        if whole != text:
+            json.dumps([m for m in members if m[0] not in _OUTPUT], ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
         raise AdmitdError(f"the hook's input is not a tool event: {error}") from None
-    if len(set(names)) < len(names):
+    if len(dict(members)) < len(members):
         raise AdmitdError("the hook's input is not a tool event: it holds a field twice")
     return event
 
