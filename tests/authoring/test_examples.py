@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from admitd.authoring.starters import STARTERS
 from tests.support.authoring import admitd
 from tests.support.data import ROOT, public_data
 
@@ -38,6 +39,12 @@ def test_filesystem_tools_are_closed_until_they_are_marked(tmp_path):
     assert "inside-the-project" in admitd("check", tools, policy, *call, code=4).stdout
 
 
-def test_the_starter_passes_its_tests(tmp_path):
-    admitd("init", tmp_path)
-    assert admitd("test", tmp_path, "--require-coverage").stdout == "3 passed, 0 failed\n"
+@pytest.mark.parametrize("folder", ["registry", 'my "Policy" (é)'])
+@pytest.mark.parametrize("template", STARTERS)
+def test_a_starter_builds_with_no_warning_and_passes_its_tests(
+    template, folder, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    admitd("init", folder, "--template", template)
+    assert admitd("build", folder, "--unsigned", "-o", "snapshot").stderr == ""
+    assert admitd("test", folder, "--require-coverage").stdout.endswith(" passed, 0 failed\n")

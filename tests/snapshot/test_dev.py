@@ -15,9 +15,9 @@ REGISTRY = {"tools": [tool()], "roles": ROLES, "projects": {"demo": {"bindings":
 def test_it_rebuilds_on_save_and_outlives_a_mistake(tmp_path):
     with Sidecar(write(tmp_path, {"a.json": REGISTRY})) as sidecar, Line(sidecar.socket) as line:
         assert line.verdict() == "READY"
-        write(tmp_path, {"more/b.json": {"rules": [rule("deny")]}})
+        write(tmp_path, {"more/b.json": {"rules": [rule("deny", "true")]}})
         until(lambda: line.verdict() == "RULE")
-        write(tmp_path, {"more/b.json": {"rules": [rule("alow")]}})
+        write(tmp_path, {"more/b.json": {"rules": [rule("alow", "true")]}})
         until(lambda: "b.json:5" in sidecar.log())
         assert line.verdict() == "RULE"
         (tmp_path / "more/b.json").unlink()

@@ -72,7 +72,7 @@ class Scripted:
         elif method == "notifications/cancelled":
             self.note(name="cancelled")
         elif id == "colour":
-            self.answer(self.asking, text(json.dumps(result.get("content"))))
+            self.answer(self.asking, text(json.dumps((result or {}).get("content"))))
         elif id is not None:
             self.send(id=id, error={"code": -32601, "message": "Method not found"})
 

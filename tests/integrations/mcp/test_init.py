@@ -15,14 +15,12 @@ import pytest
 from tests.integrations.mcp import scripted
 from tests.integrations.mcp.driving import launched, npm_server, scripted_server
 from tests.support.authoring import admitd, tools_in, write
+from tests.support.data import ROOT
 from tests.support.http_server import TOKEN, adder
 from tests.support.programs import need
 
-# The README's, after `pip install '.[mcp]'`.
-COMMANDS = """
-admitd init --from-mcp-config .mcp.json > guarded.json
-mv guarded.json .mcp.json
-"""
+# The README's, after its `pip install`.
+COMMANDS = re.search(r"```sh\npip install .*\n(mv [^`]*)", (ROOT / "README.md").read_text())[1]
 
 
 @pytest.fixture(autouse=True)
