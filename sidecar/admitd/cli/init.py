@@ -75,7 +75,7 @@ def _guard(path: Path, folder: Path) -> None:
     click.echo(config.text(), nl=False)
     admin = shlex.quote(str(places.admin_socket))
     _say(
-        f"\nPut the printed config in place of {path}, and restart the client. Then tools that\n"
+        "\nGive the client the printed config, and restart it. Then tools that\n"
         f"say they only read will run, and the others will need approval. Review {folder}.\n"
         "If your client cannot ask you, approve with:\n"
         f"  admitd approvals approve ID --as {guarding.OWNER} --admin-socket {admin}"
