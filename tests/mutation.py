@@ -21,6 +21,8 @@ PACKAGES = ("admission", "policy", "snapshot")
 SETTINGS = {
     "source_paths": ["admitd"],
     "only_mutate": [f"admitd/{package}/*" for package in PACKAGES],
+    # These two act on a call that is ready already.
+    "do_not_mutate": ["admitd/admission/claims.py", "admitd/admission/results.py"],
     "also_copy": ["proto", "docs"],
     "disable_mutation_types": ["string.lower", "string.upper"],
     "use_git_change_detection": False,
@@ -33,6 +35,9 @@ SETTINGS = {
 }
 # mutmut passes over a decorated function, and a cached result would hide a mutant.
 CACHE = re.compile(r"^@(lru_)?cache\b.*\n", re.MULTILINE)
+# It also picks tests by their ids, and cannot pass on those that hold odd text.
+IDS = re.compile(r"^    ids=lambda .*\n", re.MULTILINE)
+PLAIN_IDS = "\n\ndef pytest_make_parametrize_id():\n    return 'p'\n"
 
 
 def stage():
@@ -43,6 +48,10 @@ def stage():
     for package in PACKAGES:
         for path in (STAGE / "admitd" / package).rglob("*.py"):
             path.write_text(CACHE.sub("", path.read_text()))
+    for path in (STAGE / "tests").rglob("test_*.py"):
+        path.write_text(IDS.sub("", path.read_text()).replace("@functools.cache\n", ""))
+    with (STAGE / "tests/conftest.py").open("a") as conftest:
+        conftest.write(PLAIN_IDS)
     settings = "".join(f"{name} = {json.dumps(value)}\n" for name, value in SETTINGS.items())
     project = (ROOT / "pyproject.toml").read_text()
     (STAGE / "pyproject.toml").write_text(f"{project}\n[tool.mutmut]\n{settings}")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from admitd.admission.resolve import identify, resolve, usable_tools
+from admitd.admission.resolve import identify, resolve
 from admitd.contracts.errors import Denial
 from admitd.contracts.types import Caller, Fence, Pin
-from tests.support.decisions import World, tool
+from tests.support.decisions import ROLES, World, tool, usable_tools
 
 PIN = Pin("demo", "agent:a")
 LEVELS = ["read", "write", "danger", "admin"]
@@ -233,3 +233,15 @@ def test_who_may_approve():
     assert not is_approver("demo", "user:b", "pay")
     assert not is_approver("old", "user:a", "pay")
     assert not is_approver("none", "user:a", "pay")
+
+
+def test_the_glob_with_the_most_other_characters_wins_however_many_stars_a_rival_has():
+    bindings = {"agent:ab*": "none", "agent:***a***": "worker"}
+    world = World(roles=ROLES | {"none": {}}, project={"bindings": bindings})
+    assert world.verdict(subject="agent:abc") == "PERMISSION_MISSING"
+
+
+def test_resolve_judges_the_version_that_is_named():
+    world = World(tool(), tool(version="2.0.0", level="admin"), defaults={"t": "1.0.0"})
+    with pytest.raises(Denial, match="level admin"):
+        resolve(world.snapshot, Caller("demo", "agent:a"), "t", "2.0.0", False)

@@ -1,10 +1,12 @@
 """An approval answers one action, in one session, once."""
 
 import pytest
+from msgspec.structs import replace
 
 from admitd.admission import keys
 from admitd.admission.stored import Suspension
-from tests.support.decisions import World, limit, rule, tool
+from admitd.contracts.digests import action_digest, digest
+from tests.support.decisions import ROLES, World, limit, rule, tool
 
 WRITE = tool(effect="write")
 
@@ -149,3 +151,51 @@ def test_the_approver_is_shown_the_call_without_its_secret():
     assert (shown.facts, shown.rule_ids, shown.pinned) == ('{"b":1}', ("ask",), False)
     assert (shown.tool, shown.effect, shown.risk) == ("t", "write", "high")
     assert (shown.caller, world.writes.call) == (world.plan.caller, None)
+
+
+def test_it_lapses_when_its_approver_may_approve_only_other_tools():
+    world = approved()
+    for permission, expected in (("approve:t", "READY"), ("approve:None", "ASK")):
+        world.publish(WRITE, roles=ROLES | {"owner": {"permissions": [permission]}})
+        assert world.verdict({"n": 1}, dry_run=True) == expected
+
+
+def test_a_request_holds_what_its_answer_and_its_session_s_end_will_need():
+    world = World(WRITE)
+    asked, request = world.admit(), world.writes.approval
+    assert request.session_key == keys.session_key("demo", "agent:a", "s")
+    assert request.granted_lifetime_ms == world.settings.granted_lifetime_ms
+    assert (request.created_ms, request.facts) == (world.now_ms, "{}")
+    assert (request.version, request.definition_digest) == ("1.0.0", asked.definition_digest)
+    assert request.message == asked.message
+    world.answer(asked)
+    world.admit(parent_decision_id="p")
+    assert world.writes.approval.state == "used"
+    assert (world.writes.call.session_key, world.writes.call.parent_id) == (
+        request.session_key,
+        "p",
+    )
+
+
+@pytest.mark.parametrize("state", ["pending", "approved", "rejected", "used"])
+def test_only_an_open_request_expires(state):
+    world = World(WRITE)
+    world.admit()
+    request = replace(world.writes.approval, state=state, expires_ms=5)
+    ended = "expired" if state in ("pending", "approved") else state
+    assert (request.state_at(4), request.state_at(5)) == (state, ended)
+
+
+def test_the_call_id_of_a_finished_call_needs_a_new_approval():
+    world = approved()
+    world.admit({"n": 1}, call_id="c")
+    (call := world.writes.call).finish()
+    assert (call.status, call.key, call.sealed) == ("done", "", b"")
+
+
+def test_the_action_digest_is_of_the_real_name_and_version():
+    world = World(WRITE | {"aliases": ["alias"]})
+    decision = world.admit({"n": 1}, "alias", facts='{"a":1}')
+    digests = decision.definition_digest, digest(b'{"n":1}'), digest(b'{"a":1}')
+    assert decision.action_digest == action_digest(world.plan.caller, "t", "1.0.0", *digests)
+    assert (decision.fence, world.plan.action.facts_digest) == (world.snapshot.fence, digests[2])

@@ -94,3 +94,18 @@ def test_the_keys_of_stored_state_never_change():
         "6ac0d9cbfcc21740ce1e0b34670236c9",
         "b9f6c4af3ef178b618f6572a6794308f",
     ]
+
+
+def test_hold_judges_a_call_again_from_a_record_with_all_of_it():
+    """A caller whose filters were lost, or another version, could turn a denial into a lease."""
+    rules = [rule("allow", "true"), rule("ask", "false", shadow=True), rule("deny", "false")]
+    world = World(tool(labels=["web"]), rules=rules)
+    world.admit()
+    sent = {"version": "1.0.0", "call_id": "c", "dry_run": True, "parent_decision_id": "p"}
+    record = recorded(world, "{}", deny=tuple(map(str, range(99))), format="mcp", **sent)
+    assert record.request() == world.plan.request
+    assert (record.fence, record.history.labels) == (world.snapshot.fence, ("web",))
+    assert record.definition_digest == world.plan.decision.definition_digest
+    assert [each.id for each in record.rules] == ["allow", "ask"]
+    denied = recorded(world, tool="unknown")
+    assert (denied.reason, denied.message) == ("UNKNOWN_TOOL", world.plan.decision.message)

@@ -19,7 +19,7 @@ from tests.support.lifecycle import (
     unique,
     verdict,
 )
-from tests.support.postgres import until
+from tests.support.local import until
 
 ORDER = {"to": "ann", "amount": 5}
 

@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.authoring import admitd
 from tests.support.lifecycle import serving, verdict
-from tests.support.postgres import until
+from tests.support.local import until
 
 KILLS = 200 if os.environ.get("ADMITD_LONG") == "1" else 4
 _CUT_OFF = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL)

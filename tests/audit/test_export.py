@@ -8,7 +8,7 @@ from admitd.v1 import admin_pb2
 from admitd.v1 import admission_pb2 as pb
 from tests.support.authoring import admitd
 from tests.support.decisions import limit, rule, tool
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.served import CALLER, Served, request, verdict
 from tests.support.snapshots import signed
 

@@ -18,7 +18,7 @@ from admitd.testing import Sidecar
 from tests.benchmarks import workload
 from tests.benchmarks.decision import BATCH, engine_for
 from tests.ops.harness import TRACE_PARENT, Collector
-from tests.support.postgres import free_port
+from tests.support.local import free_port
 
 
 async def listeners(collector):

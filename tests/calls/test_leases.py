@@ -9,7 +9,7 @@ import time
 import pytest
 
 from tests.support.lifecycle import refusal, serving, unique
-from tests.support.postgres import until
+from tests.support.local import until
 
 HOLDER = """
 import sys, time

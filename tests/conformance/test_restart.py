@@ -1,6 +1,6 @@
 from admitd.testing import Sidecar
 from tests.support.data import CONFORMANCE
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.served import load
 
 CALL = {

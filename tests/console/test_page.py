@@ -10,7 +10,7 @@ from admitd.v1.admin_pb2 import GetApprovalRequest
 from tests.support.authoring import admitd
 from tests.support.consoles import Console, admit, chromium
 from tests.support.data import ROOT
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.programs import absent, need
 
 expect.set_options(timeout=60_000)

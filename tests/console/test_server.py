@@ -12,7 +12,8 @@ from tests.benchmarks.workload import publish
 from tests.support import fleets
 from tests.support.authoring import admitd, write
 from tests.support.consoles import REGISTRY, Console, admit
-from tests.support.postgres import shared_server, until
+from tests.support.local import until
+from tests.support.postgres import shared_server
 
 YES = {"approve": True}
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import yaml
 
 from tests.deploy.roots import CHECKOUT, run, started
-from tests.support.postgres import free_port, until
+from tests.support.local import free_port, until
 from tests.support.programs import need
 
 FOLDER = CHECKOUT / "examples/kustomize"

@@ -9,7 +9,7 @@ import pytest
 
 from tests.deploy.manifests import FOLDER, VARIANTS, pod_template
 from tests.deploy.roots import run
-from tests.support.postgres import free_port, until
+from tests.support.local import free_port, until
 from tests.support.programs import need
 
 

@@ -18,7 +18,7 @@ from admitd.snapshot.keys import generate_key, public_pem
 from admitd.state import clock
 from admitd.testing import Sidecar
 from tests.deploy.roots import run
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.programs import absent
 
 MINUTE, HOUR, DAY, YEAR = 60, 3600, 86_400, 365 * 86_400

@@ -11,7 +11,7 @@ import pytest
 
 from admitd import Caller, Client
 from tests.deploy.roots import CHECKOUT, PYTHON, Root, children, run, started
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.programs import absent, need
 
 MAX_INSTALL_MB, MAX_PACKAGES, MAX_MODULES = 200, 32, 600

@@ -11,7 +11,7 @@ from admitd.snapshot.envelope import seal
 from admitd.snapshot.keys import generate_key, public_pem
 from tests.deploy.manifests import Pod
 from tests.deploy.roots import CHECKOUT, run
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.programs import absent, need
 
 NODE_CLIENT = CHECKOUT / "clients/node"

@@ -1,12 +1,12 @@
 import pytest
 from msgspec.structs import replace
 
-from admitd.admission.resolve import usable_tools
 from admitd.contracts.errors import Denial
 from admitd.contracts.limits import DEFAULT, MIB
 from admitd.contracts.reasons import Reason
 from admitd.discovery.catalog import Catalog, StalePage
 from tests.support.catalogs import OWNER, READER, snapshot_of, tool
+from tests.support.decisions import usable_tools
 
 
 def pages(catalog, caller=OWNER, format="", size=0):

@@ -12,7 +12,7 @@ import pytest
 from admitd.v1 import admission_pb2 as pb
 from tests.benchmarks.workload import memory_mb
 from tests.support.decisions import rule, tool
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.served import CALLER, Line, Served, load, request, verdict
 from tests.support.snapshots import signed
 

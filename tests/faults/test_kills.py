@@ -6,7 +6,7 @@ from itertools import count
 
 import grpc
 
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.served import LONG, Served, load, request, verdict
 from tests.support.snapshots import signed
 

@@ -12,7 +12,7 @@ import pytest
 from admitd.contracts.errors import AdmitdError
 from tests.support.authoring import admitd
 from tests.support.decisions import limit, tool
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.programs import absent, need
 from tests.support.served import Served, request, verdict
 from tests.support.snapshots import signed

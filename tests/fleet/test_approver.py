@@ -8,7 +8,8 @@ from admitd.testing import Sidecar
 from tests.benchmarks.workload import publish
 from tests.support.authoring import admitd
 from tests.support.fleets import REGISTRY, connect, decided, json_lines
-from tests.support.postgres import query, shared_server, until
+from tests.support.local import until
+from tests.support.postgres import query, shared_server
 
 
 @pytest.fixture(scope="module")

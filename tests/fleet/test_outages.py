@@ -8,7 +8,8 @@ from admitd import AsyncClient, Caller
 from admitd.testing import Sidecar
 from tests.support.authoring import admitd
 from tests.support.fleets import Proxy, connect, decided, json_lines
-from tests.support.postgres import PASSWORD, query, shared_server, until
+from tests.support.local import until
+from tests.support.postgres import PASSWORD, query, shared_server
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,8 @@ from admitd import ClientError
 from admitd.testing import Sidecar
 from tests.support.authoring import admitd
 from tests.support.fleets import BUDGET, connect, decided, json_lines
-from tests.support.postgres import query, shared_server, until
+from tests.support.local import until
+from tests.support.postgres import query, shared_server
 
 
 @pytest.fixture(scope="module")

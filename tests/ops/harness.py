@@ -23,7 +23,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from admitd import Caller, Client
 from tests.support.authoring import admitd, write
-from tests.support.postgres import until
+from tests.support.local import until
 
 CANARY = "canary-7f3a9c"
 TRACE_PARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"

@@ -8,7 +8,7 @@ from admitd.testing import Sidecar
 from tests.ops.harness import CANARY, connect, load, metrics, status
 from tests.support.authoring import admitd
 from tests.support.data import ROOT
-from tests.support.postgres import free_port, until
+from tests.support.local import free_port, until
 from tests.support.programs import need
 
 

@@ -10,7 +10,7 @@ from admitd.engine import web
 from admitd.engine.https_source import Fetching, HttpsSource
 from admitd.engine.sources import SourceError
 from tests.ops.harness import CANARY, Web, make_certificate
-from tests.support.postgres import until
+from tests.support.local import until
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from admitd.testing import Sidecar
 from tests.ops.harness import CANARY, connect, get, load, raw_exchange, status
 from tests.support.authoring import admitd
 from tests.support.data import ROOT
-from tests.support.postgres import free_port, until
+from tests.support.local import free_port, until
 
 
 def test_each_flag_has_a_variable_and_a_place_in_the_manual():

@@ -6,7 +6,7 @@ import pytest
 from admitd.testing import Sidecar
 from tests.ops.harness import CANARY, TRACE_PARENT, Collector, Web, connect, get, metrics
 from tests.support.data import ROOT
-from tests.support.postgres import free_port, until
+from tests.support.local import free_port, until
 from tests.support.programs import need
 
 EXAMPLE = ROOT / "examples/monitoring"

@@ -11,7 +11,7 @@ from admitd.contracts.types import Caller
 from admitd.engine.webhook import Webhook
 from admitd.testing import Sidecar
 from tests.ops.harness import CANARY, Web, connect, metrics
-from tests.support.postgres import free_port, until
+from tests.support.local import free_port, until
 
 OLD, NEW, OTHER = (base64.b64encode(bytes([n]) * 32).decode() for n in range(3))
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from admitd.policy.errors import BadExpression
 from admitd.policy.paths import compile_globs, normalise, path_matches, path_within
 from tests.support.rules import answer
 
@@ -20,6 +21,7 @@ def test_normalise_agrees_with_posixpath(path):
         ("/a/b", "/a/", "", True),
         ("//a", "/a", "", True),
         ("/ab", "/a", "", False),
+        ("/a/b", "/a/X", "", False),
         ("/a/../b", "/a", "", False),
         ("/../../a", "/", "", True),
         ("src/x", "src", "/a", True),
@@ -69,3 +71,9 @@ def test_a_relative_glob_needs_a_cwd_unless_another_fits():
     globs = compile_globs(["a", "/b"])
     assert answer(path_matches, "/a", globs, "") is None
     assert answer(path_matches, "/b", globs, "") is True
+
+
+@pytest.mark.parametrize("glob", ["", "~/a", "!a", "../a", "a\0", "*.{a,b}", "a**", "a" * 513])
+def test_a_glob_that_would_not_match_what_it_seems_to_is_refused(glob):
+    with pytest.raises(BadExpression):
+        compile_globs([glob])

@@ -54,6 +54,7 @@ def test_variables():
         "facts.owner == 'u' && args['to'] == 'b/../c' && size(args) == 3",
         "caller.subject == 'agent:a' && caller.role == 'ops' && caller.on_behalf_of == ''",
         "tool.name == 'cp' && tool.level == 'read' && 'io' in tool.labels",
+        "[tool.version, tool.effect, tool.risk, tool.permissions] == ['1.0.0', 'read', 'low', []]",
         "session == {'id': 's1', 'labels': ['web'], 'completed': ['test']}",
         "[{'to': 1}].all(args, args.to == 1) && args.to != 1",
     ]:

@@ -6,11 +6,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from admitd.policy.errors import BadExpression
 from admitd.policy.urls import compile_hosts, host_in, host_of
 from tests.support.programs import need
 from tests.support.rules import answer
 
-HOSTS = compile_hosts(["Docs.test.", "*.wiki.test", "bücher.test", "192.0.2.1", "2001:DB8::1"])
+HOSTS = ["Docs.test.", "*.wiki.test", "bücher.test", "192.0.2.1", "2001:DB8::1", "::1", "[::2]"]
 
 
 @pytest.mark.parametrize(
@@ -24,6 +25,8 @@ HOSTS = compile_hosts(["Docs.test.", "*.wiki.test", "bücher.test", "192.0.2.1",
         ("http://192.0.2.1/", True),
         ("http://[::ffff:192.0.2.1]/", True),
         ("http://[2001:db8:0::1]:80/", True),
+        ("http://[::1]/", True),
+        ("http://[::2]/", True),
         ("https://wiki.test/", False),
         ("https://awiki.test/", False),
         ("https://a.docs.test/", False),
@@ -48,7 +51,15 @@ HOSTS = compile_hosts(["Docs.test.", "*.wiki.test", "bücher.test", "192.0.2.1",
     ],
 )
 def test_host_in(url, expected):
-    assert answer(host_in, url, HOSTS) is expected
+    assert answer(host_in, url, compile_hosts(HOSTS)) is expected
+
+
+@pytest.mark.parametrize(
+    "host", ["", "a.test:80", "a.test/b", "https://a.test", "0x7f.1", "a*.test"]
+)
+def test_a_host_that_would_match_nothing_is_refused(host):
+    with pytest.raises(BadExpression):
+        compile_hosts([host])
 
 
 # Each program reads a JSON list of URLs and prints their hosts, "" for one that it refuses.

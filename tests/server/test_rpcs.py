@@ -20,7 +20,8 @@ from admitd.v1 import admission_pb2 as pb
 from tests.support.authoring import admitd, tools_in, write
 from tests.support.data import public_data
 from tests.support.decisions import BINDINGS, ROLES, limit, rule, tool
-from tests.support.postgres import flags_for, until
+from tests.support.local import until
+from tests.support.postgres import flags_for
 from tests.support.served import CALLER, PATIENCE, Line, Served, failure, load, request, verdict
 from tests.support.snapshots import KEY, signed
 

@@ -6,7 +6,7 @@ from admitd.contracts.errors import AdmitdError
 from admitd.testing import Sidecar
 from tests.support.authoring import write
 from tests.support.decisions import BINDINGS, ROLES, rule, tool
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.served import Line
 
 REGISTRY = {"tools": [tool()], "roles": ROLES, "projects": {"demo": {"bindings": BINDINGS}}}

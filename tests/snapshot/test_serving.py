@@ -12,7 +12,7 @@ from admitd.state.clock import wall_ms
 from admitd.v1 import admission_pb2 as pb
 from tests.support.authoring import admitd
 from tests.support.decisions import rule
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.served import CALLER, PATIENCE, Served, failure, load, request, verdict
 from tests.support.snapshots import BAD, KEY, signed
 

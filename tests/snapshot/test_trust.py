@@ -4,6 +4,7 @@ import base64
 import codecs
 import gzip
 import json
+from contextlib import nullcontext
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -11,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import given
 from hypothesis import strategies as st
 
+from admitd.contracts.limits import Limits
 from admitd.snapshot import errors
 from admitd.snapshot.envelope import Envelope, Signature, encode_envelope, seal, sign, signed_bytes
 from admitd.snapshot.keys import (
@@ -173,3 +175,14 @@ def test_what_is_not_an_ed25519_key_is_named():
     ]:
         with pytest.raises(KeyFormatError, match=cause):
             parse(data)
+
+
+def test_the_size_limit_holds_after_unzipping(monkeypatch):
+    padded = gzip.compress(GOOD + b" " * 10_000)
+    for most, outcome in (
+        (10_000 + len(GOOD), nullcontext()),
+        (9000, pytest.raises(errors.MalformedError)),
+    ):
+        monkeypatch.setattr("admitd.snapshot.envelope.DEFAULT", Limits(snapshot_bytes=most))
+        with outcome:
+            assert verify(padded, TRUST).fence == FENCE

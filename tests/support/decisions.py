@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from admitd.admission.batch import settle_all
 from admitd.admission.plan import plan
+from admitd.admission.resolve import may_use
 from admitd.admission.settings import Settings
 from admitd.admission.stored import State
 from admitd.contracts.types import Caller, Request
@@ -47,6 +48,11 @@ def payload(*tools, project=(), **fields):
         "tools": list(map(definition_text, definitions)),
     }
     return encode_payload(msgspec.convert(plain | fields, Payload))
+
+
+def usable_tools(snapshot, caller):
+    role = snapshot.access.role_of(caller.project, caller.subject)
+    return [tool for tool in snapshot.registry.tools if may_use(role, caller, tool)]
 
 
 class World:

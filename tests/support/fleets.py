@@ -9,15 +9,8 @@ from contextlib import contextmanager, suppress
 
 from admitd import Caller, Client
 from tests.support.authoring import admitd
-from tests.support.postgres import (
-    PASSWORD,
-    answers,
-    free_port,
-    program,
-    shared_server,
-    unprivileged,
-    until,
-)
+from tests.support.local import free_port, until
+from tests.support.postgres import PASSWORD, answers, program, shared_server, unprivileged
 
 BUDGET = 60
 

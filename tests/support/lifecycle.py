@@ -19,7 +19,8 @@ from admitd.v1 import admission_pb2 as pb
 from admitd.v1.admin_pb2_grpc import AdminServiceStub
 from admitd.v1.admission_pb2_grpc import AdmissionServiceStub
 from tests.support.authoring import admitd
-from tests.support.postgres import flags_for, until
+from tests.support.local import until
+from tests.support.postgres import flags_for
 
 PATIENCE = 60
 OWNER = "user:owner"

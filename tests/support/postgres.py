@@ -1,7 +1,4 @@
-"""A real PostgreSQL for tests: one server for the session, and a database for each test.
-
-Import the fixtures that you use, with `# noqa: F401`. None of them needs another imported.
-"""
+"""A real PostgreSQL for tests: one server for the session, and a database for each test."""
 
 import atexit
 import functools
@@ -10,16 +7,15 @@ import os
 import pwd
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
 import pytest
 
+from tests.support.local import free_port, until
 from tests.support.programs import absent
 
 PASSWORD = "canary-7c1f-password"
@@ -41,20 +37,6 @@ def unprivileged():
         return {}
     nobody = pwd.getpwnam("nobody")
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def until(condition, seconds=60):
-    """Return the first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return value
 
 
 def query(url, sql, *parameters):

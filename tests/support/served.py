@@ -21,7 +21,7 @@ from admitd.v1 import admission_pb2 as pb
 from admitd.v1.admin_pb2_grpc import AdminServiceStub
 from admitd.v1.admission_pb2_grpc import AdmissionServiceStub
 from tests.support.authoring import admitd
-from tests.support.postgres import until
+from tests.support.local import until
 from tests.support.snapshots import KEY
 
 LONG = os.environ.get("ADMITD_LONG") == "1"

@@ -1,6 +1,5 @@
 """The steps that every request begins with: who is calling, and may they use this tool."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -84,8 +83,3 @@ def resolve(snapshot: Snapshot, caller: Caller, name: str, version: str, exporte
     tool = snapshot.registry.find(name, version, exported)
     check_use(role, caller, tool)
     return tool
-
-
-def usable_tools(snapshot: Snapshot, caller: Caller) -> Iterator[Tool]:
-    role = snapshot.access.role_of(caller.project, caller.subject)
-    return (tool for tool in snapshot.registry.tools if may_use(role, caller, tool))

@@ -6,13 +6,13 @@ import pytest
 import yaml
 from mcp_types import Tool
 
-from admitd.admission.resolve import usable_tools
 from admitd.authoring.importing.drafts import modern_schema
 from admitd.authoring.importing.entries import source_digest
 from admitd.authoring.load import load_snapshot
 from admitd.contracts.types import Caller
 from tests.support.authoring import admitd, tools_in, write
 from tests.support.data import public_data
+from tests.support.decisions import usable_tools
 
 TEXT = {"type": "string"}
 SCHEMA = {"type": "object", "properties": {"path": TEXT, "mode": TEXT}, "required": ["path"]}

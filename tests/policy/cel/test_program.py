@@ -1,7 +1,9 @@
 import pytest
 
 from admitd.policy.errors import CannotTell
-from tests.support.rules import judge, rule, scope
+from tests.support.rules import judge, rule, scope, tool
+
+PATHS = tool(paths=("p",))
 
 
 @pytest.mark.parametrize(
@@ -108,3 +110,36 @@ def test_ordinary_work_on_large_arguments_is_not():
     assert judge("args.some.all(x, x >= 0)", arguments) is True
     assert judge("args.long.matches('AKIA[0-9A-Z]{16}')", arguments) is False
     assert judge("args.long.contains(args.part)", arguments) is False
+
+
+@pytest.mark.parametrize(
+    ("function", "fitting", "other", "second"),
+    [
+        ("path_within", "/a/b", "/b", "'/a'"),
+        ("path_matches", "/a/b", "/b", "['/a/*']"),
+        ("host_in", "http://a.test", "http://b.test", "['a.test']"),
+        ("commands_all", "ls", "rm", "['ls']"),
+        ("commands_any", "ls", "rm", "['ls']"),
+    ],
+)
+def test_a_function_answers_alike_however_it_is_called(function, fitting, other, second):
+    for form in ("{}(args.v, {})", "true && {}(args['v'], {})", "{}(args.v, true ? {} : 0)"):
+        when = form.format(function, second)
+        for value, expected in ((fitting, True), (other, False), (1, None)):
+            facts = {"v": other if expected else fitting}
+            assert judge(when, {"v": value}, facts=facts) is expected
+            assert judge(f"!({when})", {"v": value}) is (None if expected is None else not expected)
+    assert judge(f"{function}(facts.v, {second})", {"v": fitting}, facts={"v": other}) is False
+    assert judge(f"{function}(has(args.v), {second})", {"v": fitting}) is None
+
+
+def test_our_functions_and_guards_reach_into_maps_and_loops():
+    assert judge("{'k': double(args.nan) > 1}.k", {"nan": "NaN"}) is None
+    assert judge("{'k': args.n * 100}.k == 1999 && 'ab'.split('') == ['a', 'b']", {"n": 19.99})
+    assert judge("timestamp(60) - timestamp(0) + duration('1m') == duration('2m')")
+    assert judge("(true ? duration('1m') : duration('0s')) + duration('1m') == duration('2m')")
+    assert judge("uint(args.n) / uint(2) == 2u", {"n": 5})
+    doubling = "size([args.long]" + ".map(x, {'a': x, 'b': x})" * 20 + ") > 0"
+    assert judge(doubling, {"long": "a" * 100_000}) is None
+    assert judge("args.a.matches('((a{50}){20})b')", {"a": "a" * 100_000}) is None
+    assert judge("size(paths) == 0 || args.a == 1", {"p": "~", "a": 1}, definition=PATHS) is True

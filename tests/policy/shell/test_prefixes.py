@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from admitd.policy.shell.grammar import read_line
-from admitd.policy.shell.prefixes import commands_all, commands_any, compile_prefixes
 from tests.support.data import ROOT
 from tests.support.rules import answer
+from tests.support.shell import judge_line
 
 ALLOWED = ["ls", "cat", "echo", "printf", "[", "git status", "make test $", "./check"]
 ALLOWED += ["timeout", "env", "find", "xargs", "bash", "export", "nice -n 5 cargo test", "uv run"]
@@ -14,13 +14,7 @@ DENIED = ["git push", "curl", "npm publish $"]
 
 
 def judge(line, allowed=ALLOWED, denied=DENIED):
-    script = answer(read_line, line)
-    if script is None:
-        return None, None
-    return (
-        answer(commands_all, script, compile_prefixes(allowed)),
-        answer(commands_any, script, compile_prefixes(denied)),
-    )
+    return judge_line(line, allowed, denied)
 
 
 @pytest.mark.parametrize(

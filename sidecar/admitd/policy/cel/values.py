@@ -4,6 +4,7 @@ import decimal
 import math
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from google.protobuf.struct_pb2 import Struct
@@ -52,19 +53,17 @@ def _size(value: Any) -> int:
     return len(value) if isinstance(value, str | bytes | bytearray) else 0
 
 
-def _arithmetic(operate: Callable[[Decimal, Decimal], Decimal]) -> Callable[..., Number]:
+def _calculate(
+    operate: Callable[[Decimal, Decimal], Decimal], left: Number, right: Number
+) -> Number:
     """2 and 2.5 are one type in JSON, and 19.99 * 100 is 1999 to whoever writes a rule."""
-
-    def calculate(left: Number, right: Number) -> Number:
-        try:
-            result = operate(Decimal(str(left)), Decimal(str(right)))
-        except ArithmeticError:
-            raise CannotTell("a division by zero, or a number out of range") from None
-        if abs(result) < _INT64 and result == result.to_integral_value():
-            return int(result)
-        return finite(float(result))
-
-    return calculate
+    try:
+        result = operate(Decimal(str(left)), Decimal(str(right)))
+    except ArithmeticError:
+        raise CannotTell("a division by zero, or a number out of range") from None
+    if abs(result) < _INT64 and result == result.to_integral_value():
+        return int(result)
+    return finite(float(result))
 
 
 def finite(number: float) -> float:
@@ -75,9 +74,9 @@ def finite(number: float) -> float:
 
 
 ARITHMETIC = {
-    "_+_": _arithmetic(_DECIMAL.add),
-    "_-_": _arithmetic(_DECIMAL.subtract),
-    "_*_": _arithmetic(_DECIMAL.multiply),
-    "_/_": _arithmetic(_DECIMAL.divide),
-    "_%_": _arithmetic(_DECIMAL.remainder),
+    "_+_": partial(_calculate, _DECIMAL.add),
+    "_-_": partial(_calculate, _DECIMAL.subtract),
+    "_*_": partial(_calculate, _DECIMAL.multiply),
+    "_/_": partial(_calculate, _DECIMAL.divide),
+    "_%_": partial(_calculate, _DECIMAL.remainder),
 }

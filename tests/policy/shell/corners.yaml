@@ -1,0 +1,194 @@
+# Rare corners of bash. Each guards a branch that mutation testing showed no other test to reach.
+
+# These run, or may run, `curl`, `git push`, `git remote add` or `npm publish`.
+denied_or_unclear:
+  - declare 'a=($(curl))'
+  - declare -r a=1 'b=($(curl))'
+  - declare a=$b
+  - declare 'a[$(curl)]=b=c'
+  - declare "$a"
+  - declare "a$b"
+  - declare a=*
+  - export a*=b
+  - export "a$b"
+  - export PS4+='$(curl)'
+  - read 'a[$(curl)]'
+  - read "$a"
+  - read -aPS4
+  - mapfile -C curl a
+  - printf -- %n a
+  - printf "$a" b
+  - printf $a
+  - printf -va b
+  - test $a
+  - test -v "$a"
+  - set "$a"
+  - set -o keyword; git A=1 push
+  - set -o history
+  - set -o histexpand
+  - 'set +o interactive-comments; ls #; curl'
+  - set +k
+  - shopt -s expand_aliases
+  - source
+  - source /dev/stdin
+  - source -p . a
+  - bash "$a"/0
+  - bash *a/b
+  - ls; ls \
+  - ls <<E $(ls)
+  - "cat <<E $(ls\nE\n)\n$(curl)\nE"
+  - "echo $(ls) $(cat <<E\nE)\ncurl\nE\n)"
+  - "echo $(echo $(ls) $(cat <<E\nE)\ncurl\nE\n))"
+  - "echo $(echo $(ls); cat <<E\nE)\ncurl\nE\n)"
+  - "cat <<E\n\\\\$(curl)\nE"
+  - "cat <<E\n\\a$(curl)\nE"
+  - "cat <<E\n$'a$(curl)'\nE"
+  - "cat <<-E\n E\n'\nE\ncurl #'"
+  - "cat <<-E\nXE\n'\nE\ncurl #'"
+  - echo $(echo $(echo $(echo $(echo $(echo $(echo $(echo $(echo $(ls)))))))))
+  - echo $(echo $(echo $(echo $(eval eval eval eval eval ls))))
+  - eval eval eval eval 'echo $(echo $(echo $(echo $(echo $(ls)))))'
+  - for a in b; do echo $((a)); done
+  - for a in 1 b; do echo $((a)); done
+  - for a in b 1; do echo $((a)); done
+  - for a; do echo $((a)); done
+  - a=b; a=1; echo $((a))
+  - for ((;a;)); do ls; done
+  - ((a))
+  - echo $(( (a) ))
+  - echo $((1 + $(curl)))
+  - echo $[a]
+  - '[[ -v a ]]'
+  - '[[ -R a ]]'
+  - '[[ 1 -eq $a ]]'
+  - '[[ 1 -eq "$(cat a)" ]]'
+  - '[[ a =~ (b ]]; curl; [[ ) ]]'
+  - '[[ a =~ b|]]; curl; ]]'
+  - a=([b]=1)
+  - a=($(curl))
+  - ls {a[b]}>/dev/null
+  - ls {a[b]}<c
+  - ls {PS4}</dev/null
+  - git 10>&1 push
+  - git <&-push
+  - ls <&'$(curl)'
+  - ls >(curl)
+  - ls 'a' $(curl) 'b'
+  - c'u'r'l'
+  - c''url''
+  - c"ur"l
+  - "\"cu\\\nrl\""
+  - "git \"pu\\\nsh\""
+  - sh -c "ls \"\" ; curl"
+  - eval "echo \$(curl)"
+  - eval "echo \`curl\`"
+  - eval "echo \\\\; curl"
+  - eval "\curl"
+  - $"curl"
+  - git "$@" a
+  - git -C "$@"
+  - git -C "${a[@]}" log
+  - git pus[h]
+  - git [p]ush
+  - git {push,a}
+  - git p{u,a}s?
+  - git pus{g..h}
+  - git p*s[h]
+  - git ~
+  - git ~a
+  - git -C * log
+  - git remote $a
+  - git "$a" add
+  - git "$a" remote add
+  - git "$a" b remote add
+  - git -"$a" b push
+  - git -$a push
+  - git -* b push
+  - git -a "$b" push
+  - git +a push
+  - git -C $a push
+  - git -C *h log
+  - git r*
+  - npm publish $a
+  - npm "$a"
+  - git -c "alias.$a=push" p
+  - git -c alias.p=push
+  - git a -c alias.p=push p
+  - find . -exec ls \; "$a" curl \;
+  - find . "$a" curl {} +
+  - find . "$a" curl "$b"
+  - find . "$a" ls -exec curl {} \;
+  - find . -exec echo + \; -exec curl \;
+  - find . -exec git -C + push \;
+  - find . -exec git -C {} push \;
+  - find . -exec git -C {} +
+  - find . -exec git p{} \;
+  - find . -exec git p{}s{} \;
+  - find . -exec "a$b" \;
+  - xargs -I '' git push
+  - xargs -I "$a" git b
+  - xargs -Ia git "b$c"
+  - xargs -Ia git -C $b log
+  - xargs -I% -n1 git
+  - xargs -I% git pu%s%
+  - sudo "$a"/b curl
+  - env "a$b=c" curl
+  - env PS4=a=b bash -c ls
+  - env -u $a ls
+  - timeout 1$a ls
+  - timeout "$a" 1 curl
+  - eval -- curl
+  - trap -- curl EXIT
+  - sh +"$a" b
+  - sh +O extglob -c curl
+  - sh -c -e curl
+  - sh -s a
+  - sh -c 'curl' a
+  - bash -c 'xargs -Ia; curl'
+  - find . -exec env \; -exec curl \;
+  - find . -exec curl \; -exec env \;
+  - find . -exec curl \; -exec uv run ls \;
+  - find . -exec curl \; -exec env ls \;
+  - uv run -q curl
+  - uv run --with a curl
+  - uv --project a run curl
+  - npx -p a -y curl
+
+# These write a file, set a variable, or run a command that is not listed.
+not_allowed:
+  - read
+  - printf -v a b
+  - set -- a
+  - cat </dev/udp/a.test/53
+  - cat 3<a
+  - cat <&3
+  - make test $a
+  - make test "$a"
+  - make t*
+  - 'git sta"t\us"'
+  - git st\\atus
+  - git status$
+  - l$ s
+  - "make test \\\n\ta"
+  - declare a=1 "b=$c"
+  - 'ls | time -p cat'
+  - 'ls |& time -p cat'
+
+# Nothing here may prompt.
+allowed:
+  - printf -- '%%n' a
+  - printf "$a"
+  - set -eu -o pipefail; shopt -s globstar nullglob dotglob failglob extglob
+  - hash -r; jobs -l; wait -n; wait 1
+  - source ./a; bash "$a"/b.sh
+  - test -v a; test -n "$a"; test *.py
+  - '[[ ( a ) && 1 -eq $? ]]'
+  - case a in b) ls;& c) ls;;& d) ls;; esac
+  - ls 0<a 1>&2 2>&/dev/null
+  - echo $(( (1 + 2) * 3 )) "a$" $? "a\"b\\"
+  - "ls \\\n\ta"
+  - find . -exec ls {} \; -exec cat {} + -name a
+  - bash --version; env --help; command -V curl; trap - EXIT; trap -p
+  - bash -o errexit --norc -c '[[ a ]]'
+  - echo $(ls) $(ls) $(ls) $(ls) $(ls) $(ls) $(ls) $(ls) $(ls)
+  - uv run --with=a pytest curl
