@@ -50,7 +50,9 @@ def slowest_call_ms(sidecar, during):
 
 def reloads(sidecar, folder, content):
     names = [f"next-{n}.snapshot" for n in range(3)]
-    for name in names:
+    for number, name in enumerate(names):
+        for tool in content["tools"][number::100]:
+            tool["description"] = "One tool in a hundred changes each time."
         workload.publish(folder, content, name)
     calm = slowest_call_ms(sidecar, lambda: None)
     stalls = [

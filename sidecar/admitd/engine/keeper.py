@@ -12,7 +12,7 @@ from admitd.contracts.types import Fence
 from admitd.engine.errors import UnavailableError
 from admitd.engine.log import log
 from admitd.engine.sources import Source
-from admitd.snapshot.envelope import Envelope, open_envelope
+from admitd.snapshot.envelope import open_envelope
 from admitd.snapshot.errors import SnapshotError
 from admitd.snapshot.snapshot import Snapshot
 from admitd.snapshot.trust import Floor, Trust, check_signatures, verify
@@ -45,7 +45,7 @@ class Keeper:
         self._floor = folder.read_floor() if folder else None
         if registry_name and (self._floor is None or self._floor.name != registry_name):
             self._floor = Floor(registry_name)
-        self._envelope = Envelope(b"")
+        self._signed = b""
         self._turn = asyncio.Lock()
         self._retry = self._stopping = False
         self._said: deque[str] = deque(maxlen=2)
@@ -135,7 +135,8 @@ class Keeper:
         if self.latest is None:
             return
         try:
-            await asyncio.to_thread(check_signatures, self._envelope, self._trust)
+            envelope = await asyncio.to_thread(open_envelope, self._signed)
+            await asyncio.to_thread(check_signatures, envelope, self._trust)
         except SnapshotError as error:
             self._swap(None)
             await self._refuse(f"the snapshot in use is no longer trusted: {error}")
@@ -186,7 +187,7 @@ class Keeper:
                 floor = Floor(snapshot.name, snapshot.fence.sequence, snapshot.fence.digest)
                 folder.write_floor(floor)
                 self._floor = floor
-        self._envelope = open_envelope(data)
+        self._signed = data
         return snapshot
 
     def _swap(self, snapshot: Snapshot | None) -> None:

@@ -16,8 +16,6 @@ class RetiredTools:
         self._keeper, self._seen = keeper, keeper.latest
         self._texts: dict[str, str] = {}
         """By digest, oldest first."""
-        self._called: set[tuple[str, str]] = set()
-        """Names and versions that were called under an earlier snapshot, and are unchanged."""
         keeper.on_change.append(self._note_change)
 
     def tool_of(self, record: DecisionRecord) -> Tool | None:
@@ -31,20 +29,20 @@ class RetiredTools:
 
     def _note_change(self) -> None:
         before, self._seen = self._seen, self._keeper.latest
-        for tool in before.registry.tools if before else ():
+        for tool in _tools(before) - _tools(self._seen):
             # A schema is compiled at the first call, so a tool without one has no running call.
-            if "input_validator" in vars(tool) or (tool.name, tool.version) in self._called:
-                self._called.add((tool.name, tool.version))
-                successor = _find(self._seen, tool.name, tool.version)
-                if successor is None or successor.text != tool.text:
-                    self._retire(tool)
+            if "input_validator" in vars(tool):
+                self._retire(tool)
 
     def _retire(self, tool: Tool) -> None:
-        self._called.discard((tool.name, tool.version))
         self._texts.pop(tool.digest, None)
         self._texts[tool.digest] = tool.text
         if len(self._texts) > _KEPT:
             del self._texts[next(iter(self._texts))]
+
+
+def _tools(snapshot: Snapshot | None) -> set[Tool]:
+    return set(snapshot.registry.tools if snapshot else ())
 
 
 def _find(snapshot: Snapshot | None, name: str, version: str) -> Tool | None:

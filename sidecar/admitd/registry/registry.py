@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -66,8 +67,9 @@ class Registry:
         self.tools = tuple(sorted(map(_read_tool, texts), key=lambda t: (t.name, t.version)))
         self._versions: dict[str, dict[str, Tool]] = {}
         for tool in self.tools:
-            if self._versions.setdefault(tool.name, {}).setdefault(tool.version, tool) is not tool:
+            if tool.version in (versions := self._versions.setdefault(tool.name, {})):
                 raise RegistryError(f"{tool.name} {tool.version} is defined twice")
+            versions[tool.version] = tool
 
         self._real_names = {name: name for name in self._versions}
         for tool in self.tools:
@@ -112,8 +114,12 @@ class Registry:
         return {exported_name(name): name for name in self._versions}
 
 
+_IN_USE: WeakValueDictionary[str, Tool] = WeakValueDictionary()
+"""A tool is all in its text, so a new snapshot shares those that it leaves unchanged."""
+
+
 def _read_tool(text: str) -> Tool:
     try:
-        return Tool(text)
+        return _IN_USE.get(text) or _IN_USE.setdefault(text, Tool(text))
     except (msgspec.DecodeError, RecursionError) as error:
         raise RegistryError(f"a tool's definition is not valid: {error}") from None

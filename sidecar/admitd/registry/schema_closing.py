@@ -29,7 +29,7 @@ class _Stance(IntEnum):
 class Closing:
     def __init__(self, root: Node) -> None:
         self._root = root
-        self._place = root_place(root, with_not=False)
+        self.place = root_place(root, with_not=False)
         # At the root, empty `properties` is how a tool says that it takes no arguments.
         self._takes_none = any(
             node.keywords.get("properties") == {} and not speaks_of_others(node)
@@ -39,7 +39,7 @@ class Closing:
     def unknown_keys(self, value: Any, walk: Walk) -> list[Unknown]:
         found: list[Unknown] = []
         if type(value) is dict or type(value) is list:
-            self._visit(self._place, value, (), value, walk, found)
+            self._visit(self.place, value, (), value, walk, found)
         return found
 
     def _visit(

@@ -49,6 +49,12 @@ class Place:
             self._inner[key] = place
         return place
 
+    def forget(self) -> None:
+        """Drop all the places that were found from this root."""
+        for place in (self, *self._known.values()):
+            place._inner.clear()
+        self._known.clear()
+
     def _find(self, step: str | int, walk: Walk) -> "Place":
         vague = (
             ("contains", "unevaluatedItems") if type(step) is int else ("unevaluatedProperties",)

@@ -2,16 +2,17 @@
 
 from functools import cached_property
 from typing import Any
+from weakref import finalize
 
 from admitd.contracts.limits import DEFAULT
 from admitd.contracts.pointers import Path
 from admitd.contracts.types import JsonObject, Violation
 from admitd.registry.schema_closing import Closing
 from admitd.registry.schema_engine import Engine, SchemaError, patterns_of, read_graph
-from admitd.registry.schema_graph import IN_PLACE, in_place
+from admitd.registry.schema_graph import IN_PLACE, Graph, in_place
 from admitd.registry.schema_messages import UNEXPLAINED, explain, unknown_key, violation
 from admitd.registry.schema_patterns import pattern
-from admitd.registry.schema_places import costly_text, root_place
+from admitd.registry.schema_places import Place, costly_text, root_place
 from admitd.registry.schema_walk import TooCostlyError, Walk
 
 __all__ = ["SchemaError", "Validator"]
@@ -28,6 +29,9 @@ class Validator:
         self._closing = Closing(graph.root) if closed else None
         costly = any(pattern(source).is_costly for _, source in patterns_of(graph))
         self._metered = root_place(graph.root, with_not=True) if costly else None
+        # The sidecar may keep these from the garbage collector, so their cycles end with this.
+        places = [self._metered, self._closing and self._closing.place]
+        finalize(self, _untie, graph, [each for each in places if each]).atexit = False
 
     @cached_property
     def has_rival_objects(self) -> bool:
@@ -73,3 +77,10 @@ class Validator:
         except (TooCostlyError, RecursionError, ValueError):
             # The value is refused already: only the detail is lost.
             return [violation((), "schema", UNEXPLAINED)]
+
+
+def _untie(graph: Graph, places: list[Place]) -> None:
+    for node in graph.nodes.values():
+        node.edges.clear()
+    for place in places:
+        place.forget()

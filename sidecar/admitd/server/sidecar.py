@@ -1,7 +1,6 @@
 """Puts a sidecar together, runs it, and stops it cleanly."""
 
 import asyncio
-import gc
 import os
 import signal
 import sys
@@ -25,6 +24,7 @@ from admitd.server.admission_service import AdmissionService
 from admitd.server.config import Config
 from admitd.server.health import HealthService
 from admitd.server.observers import attach_observers
+from admitd.server.pauses import bound_pauses
 from admitd.server.ports import serving_pages
 from admitd.server.sockets import Listener
 from admitd.server.supervision import Supervision
@@ -53,7 +53,7 @@ async def _run(config: Config) -> None:
         loop.add_signal_handler(number, stop.set)
     loop.add_signal_handler(signal.SIGHUP, lambda: None)  # changes are seen without being told
     async with running(config):
-        gc.freeze()  # what is loaded by now stays, and need not be scanned again
+        bound_pauses()
         await stop.wait()
         log.info("stopping")
     log.info("stopped")

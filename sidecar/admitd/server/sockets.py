@@ -29,6 +29,7 @@ _OPTIONS = (
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_ping_strikes", 0),
     ("grpc.http2.bdp_probe", 0),
+    ("grpc.enable_channelz", 0),
     # Waiters come in thousands, and gRPC would cancel those that it cannot hand over at once.
     ("grpc.server.max_pending_requests", 4 * DEFAULT.waiters),
     ("grpc.server.max_pending_requests_hard_limit", 8 * DEFAULT.waiters),
