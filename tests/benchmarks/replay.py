@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from admitd.engine.sources import FileSource
 from admitd.server import wire
 from admitd.server.config import Config
+from admitd.server.logs import configure_logs
 from admitd.server.sidecar import running
 from admitd.state.files import read_trust
 from tests.benchmarks import workload
@@ -74,6 +75,7 @@ def measure(folder, records):
 
 
 def main():
+    configure_logs("error")
     print(workload.machine())
     stricter = {"id": "careful", "tools": ["tool_2*"], "then": "ask"}
     stricter["when"] = '"untrusted" in session.labels'

@@ -2,11 +2,12 @@
 
 import sys
 
-# Where rich is installed, structlog loads it for a console style that we do not use: 5 MB.
-_hidden = sys.modules.setdefault("rich", None) is None  # type: ignore[arg-type]
+# Where these are installed, structlog loads them for features that we do not use: over 5 MB.
+_hidden = [name for name in ("rich", "greenlet") if name not in sys.modules]
+sys.modules.update(dict.fromkeys(_hidden))  # type: ignore[arg-type]
 import structlog  # noqa: E402
 
-if _hidden:
-    del sys.modules["rich"]
+for _name in _hidden:
+    del sys.modules[_name]
 
 log = structlog.get_logger()

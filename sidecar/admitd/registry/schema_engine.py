@@ -94,11 +94,10 @@ class Engine:
     def __init__(self, graph: Graph) -> None:
         if graph.mistakes:
             raise SchemaError(graph.mistakes)
-        self.root = graph.root
-        self._document = _for_library(graph)
+        self.root, self._graph = graph.root, graph
         self._tests: dict[tuple[Node, tuple[str, ...]], Test] = {}
         try:
-            self.accepts = _compile(self._document)
+            self.accepts = _compile(_for_library(graph))
         except jsonschema_rs.ValidationError as error:
             raise SchemaError([(tuple(error.instance_path), error.message[:200])]) from None
         except (ValueError, jsonschema_rs.ReferencingError) as error:
@@ -121,7 +120,8 @@ class Engine:
 
     @cached_property
     def _registry(self) -> jsonschema_rs.Registry:
-        return jsonschema_rs.Registry([(self.root.base, self._document)], retriever=_never_fetch)
+        documents = [(self.root.base, _for_library(self._graph))]
+        return jsonschema_rs.Registry(documents, retriever=_never_fetch)
 
 
 def _compile(schema: Any, registry: jsonschema_rs.Registry | None = None) -> Test:

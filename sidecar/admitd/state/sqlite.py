@@ -24,7 +24,7 @@ _PRAGMAS = f"""
     PRAGMA synchronous = NORMAL;
     PRAGMA wal_autocheckpoint = 0;
     PRAGMA journal_size_limit = {_WAL_BYTES};
-    PRAGMA cache_size = -512;
+    PRAGMA cache_size = -256;
     SELECT 1 FROM sqlite_master;
 """
 
