@@ -33,7 +33,7 @@ bench: .venv/.dev
 
 # The long forms of the tests that `make test` runs briefly.
 faults: .venv/.dev
-	ADMITD_LONG=1 $(BIN)/pytest -q -ra --timeout 3600 tests/faults tests/fuzz \
+	ADMITD_LONG=1 $(BIN)/pytest -q -rP --timeout 3600 tests/faults tests/fuzz \
 		tests/approvals/test_kills.py tests/policy/shell/test_against_bash.py
 
 mutants: .venv/.dev

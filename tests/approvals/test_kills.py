@@ -1,7 +1,6 @@
 """SIGKILL at random points of the approval flow. ADMITD_LONG=1 makes it 200 on each store."""
 
 import json
-import os
 import random
 import threading
 import time
@@ -14,8 +13,9 @@ import pytest
 from tests.support.authoring import admitd
 from tests.support.lifecycle import serving, verdict
 from tests.support.local import until
+from tests.support.served import LONG
 
-KILLS = 200 if os.environ.get("ADMITD_LONG") == "1" else 4
+KILLS = 200 if LONG else 4
 _CUT_OFF = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL)
 
 

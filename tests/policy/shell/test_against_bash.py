@@ -1,7 +1,7 @@
 """Generated lines run in real bash, in a temporary folder, with only recorders on PATH.
 
 No generated line holds a slash, so a mutation cannot name a file outside that folder.
-ADMITD_SHELL_LINES and ADMITD_SHELL_SEED give a longer or another run.
+ADMITD_LONG=1 gives a longer run, and ADMITD_SHELL_SEED another.
 """
 
 import os
@@ -18,6 +18,7 @@ from admitd.policy.shell.grammar import read_line
 from admitd.policy.shell.prefixes import commands_all, commands_any, compile_prefixes
 from tests.support.programs import need
 from tests.support.rules import answer
+from tests.support.served import LONG
 
 REAL = ["bash", "sh", "env", "timeout", "nice", "nohup", "xargs", "find"]
 BUILTINS = "echo printf test [ : true eval command builtin exec trap read declare export set unset"
@@ -135,7 +136,7 @@ def test_the_recorders_see_what_bash_does(run_in_bash):
 @pytest.mark.timeout(3600)
 def test_no_answer_contradicts_bash(run_in_bash):
     rng = random.Random(os.environ.get("ADMITD_SHELL_SEED", "1"))
-    count = int(os.environ.get("ADMITD_SHELL_LINES", "2000"))
+    count = 20_000 if LONG else 2000
     answers, wrong = Counter(), []
     for _ in range(count):
         line = damage(rng, generate(rng, rng.choice([1, 2, 2, 3])))
