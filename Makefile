@@ -25,7 +25,7 @@ demo: .venv/.demo
 	$(BIN)/python examples/demo/run.py
 
 test: lint servers
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile -ra
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -ra --durations 10
 	$(call in_clients,test)
 
 bench: .venv/.dev

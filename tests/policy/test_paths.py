@@ -54,6 +54,8 @@ def test_path_within(path, root, cwd, expected):
         ("/a/b/c", "/a/*", False),
         ("/a", "/a/**", True),
         ("/a/b/c/d", "/a/**/c/?", True),
+        ("/a/b", "/a/b/**/b", False),
+        ("src/a.py", "./src/./*", True),
         ("/a/b", "/a/[!b]", False),
         ("/a/c", "/a/[^b]", True),
         ("src/a.py", "src/*.py", True),

@@ -27,6 +27,7 @@ HOSTS = ["Docs.test.", "*.wiki.test", "bücher.test", "192.0.2.1", "2001:DB8::1"
         ("http://[2001:db8:0::1]:80/", True),
         ("http://[::1]/", True),
         ("http://[::2]/", True),
+        ("http://[::3]/", False),
         ("https://wiki.test/", False),
         ("https://awiki.test/", False),
         ("https://a.docs.test/", False),

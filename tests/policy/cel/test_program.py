@@ -143,3 +143,9 @@ def test_our_functions_and_guards_reach_into_maps_and_loops():
     assert judge(doubling, {"long": "a" * 100_000}) is None
     assert judge("args.a.matches('((a{50}){20})b')", {"a": "a" * 100_000}) is None
     assert judge("size(paths) == 0 || args.a == 1", {"p": "~", "a": 1}, definition=PATHS) is True
+
+
+@pytest.mark.parametrize("pair", ["[x, x]", "{x: 1, 'b': args.n}", "{'a': x, 'b': args.n}"])
+def test_a_value_past_the_size_bound_is_not_built(pair):
+    when = f"[args.long].all(x, size([{pair}, {pair}, {pair}, {pair}, {pair}]) == 5)"
+    assert [judge(when, {"long": "a" * size, "n": 1}) for size in (10, 900_000)] == [True, None]

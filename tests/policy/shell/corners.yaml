@@ -153,6 +153,25 @@ denied_or_unclear:
   - uv run --with a curl
   - uv --project a run curl
   - npx -p a -y curl
+  # Generated lines, each of which some mutant judged with more confidence than is safe.
+  - "export +k"
+  - ">o'k' \\\\"
+  - "git\\\n -* do b -n"
+  - "git 10>&1"
+  - "ls \"$<<ls <<'E'\na\"$v $(git !only)\"b )\nE\n)\"; git status \"\\`curl\\`\""
+  - "A=1 <<E >f\nE"
+  - "ls <<-E && [[ \\\n -eq 1 ]]\n\t<push\n\tE\no'k' 2>&-"
+  - "cat \\ #'"
+  - "eval \"echo {$,a}{x@P} curl\""
+  - "=~ ls } >f"
+  - "trap 'git o>nl|' EXIT"
+  - "find . -exec . \\; -exec env \\;"
+  - "bash -o errexit --norc -s '[[ a ]]'"
+  - "sh -o pipefail -c -- \"bash -c bash 'curl'\""
+  - "tr>\nap -- curl [["
+  - "[[ $((1+1)) -eq 1 ]]"
+  - "find . \"$a\" ls -exec curl {}"
+  - "find . -exec git -C {} + {"
 
 # These write a file, set a variable, or run a command that is not listed.
 not_allowed:
