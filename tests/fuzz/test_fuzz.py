@@ -18,7 +18,8 @@ NAMES = re.findall(r"\)\ndef (\w+)\(data\)", SOURCE)
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_no_input_breaks_a_parser(name, tmp_path):
+def test_no_input_breaks_a_parser(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "1")
     if not importlib.util.find_spec("atheris"):
         absent("atheris has no build for this platform")
     length = "-max_total_time=60" if LONG else "-runs=3000"

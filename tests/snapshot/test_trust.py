@@ -186,3 +186,9 @@ def test_the_size_limit_holds_after_unzipping(monkeypatch):
         monkeypatch.setattr("admitd.snapshot.envelope.DEFAULT", Limits(snapshot_bytes=most))
         with outcome:
             assert verify(padded, TRUST).fence == FENCE
+
+
+def test_a_key_whose_length_does_not_fit_its_kind_is_damaged():
+    as_x448 = private_pem(KEY).replace(b"K2Vw", b"K2Vv")
+    with pytest.raises(KeyFormatError, match="damaged"):
+        parse_private_key(as_x448)

@@ -4,6 +4,8 @@ import base64
 import gzip
 import json
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
 from admitd.snapshot.envelope import seal
 from admitd.snapshot.errors import (
     ExpiredError,
@@ -15,7 +17,7 @@ from admitd.snapshot.errors import (
 from admitd.snapshot.keys import generate_key
 from tests.support.decisions import payload, rule, tool
 
-KEY = generate_key()
+KEY = Ed25519PrivateKey.from_private_bytes(bytes(range(32)))
 
 
 def signed(*tools, keys=(KEY,), **fields):

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.exceptions import InternalError, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
@@ -40,7 +40,7 @@ def key_id(key: Ed25519PublicKey) -> str:
 def parse_private_key(data: bytes) -> Ed25519PrivateKey:
     try:
         key = serialization.load_pem_private_key(_blocks(data, "PRIVATE KEY")[0], password=None)
-    except (ValueError, UnsupportedAlgorithm):
+    except (ValueError, InternalError, UnsupportedAlgorithm):
         raise KeyFormatError("the private key is damaged") from None
     if not isinstance(key, Ed25519PrivateKey):
         raise KeyFormatError("the private key is not an Ed25519 key")
@@ -52,7 +52,7 @@ def parse_public_keys(data: bytes) -> list[Ed25519PublicKey]:
     for block in _blocks(data, "PUBLIC KEY"):
         try:
             key = serialization.load_pem_public_key(block)
-        except (ValueError, UnsupportedAlgorithm):
+        except (ValueError, InternalError, UnsupportedAlgorithm):
             raise KeyFormatError("a public key is damaged") from None
         if not isinstance(key, Ed25519PublicKey):
             raise KeyFormatError("a public key is not an Ed25519 key")
