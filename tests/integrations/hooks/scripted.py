@@ -1,6 +1,6 @@
 """Runs a real coding agent on a scripted model, and prints what the model was sent last.
 
-    python scripted.py HOST PROGRAM HOME < calls.json
+    python scripted.py HOST PROGRAM HOME [FLAG...] < calls.json
 
 Run it in a network namespace of its own: the agent then reaches this model and nothing else.
 """
@@ -80,7 +80,7 @@ def launch(host, url):
     return [*flags, "-c", provider, "-c", "model_provider=scripted", "go"], {}
 
 
-def main(host, program, home):
+def main(host, program, home, *more_flags):
     calls, seen = json.load(sys.stdin), {"results": [], "tools": []}
 
     class Model(BaseHTTPRequestHandler):
@@ -101,7 +101,7 @@ def main(host, program, home):
     threading.Thread(target=server.serve_forever, daemon=True).start()
     flags, variables = launch(host, f"http://127.0.0.1:{server.server_port}")
     subprocess.run(
-        [program, *flags],
+        [program, *flags, *more_flags],
         cwd=Path(home, "app"),
         env={"HOME": home, "PATH": os.environ["PATH"], **variables},
         stdin=subprocess.DEVNULL,

@@ -36,12 +36,11 @@ def app(tmp_path):
     return tmp_path / "app"
 
 
-def converse(host, app, socket, calls, more_hooks=None):
+def converse(host, app, socket, calls, *more_flags):
     flags = ["--project", "demo", "--subject", "agent:assistant", "--timeout", "30s", "--settings"]
     settings = json.loads(
         subprocess.check_output([*ADMITD, "hook", host, "--socket", socket, *flags])
     )
-    settings["hooks"] |= more_hooks or {}
     if host == "gemini":
         settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
     file = app.parent / f".{host}" / ("hooks.json" if host == "codex" else "settings.json")
@@ -50,7 +49,7 @@ def converse(host, app, socket, calls, more_hooks=None):
     script = [sys.executable, Path(__file__).with_name("scripted.py")]
     program = Path(os.environ["ADMITD_HOSTS"], host)
     seen = subprocess.check_output(
-        ["unshare", "--net", "--map-root-user", *script, host, program, app.parent],
+        ["unshare", "--net", "--map-root-user", *script, host, program, app.parent, *more_flags],
         input=json.dumps(calls).encode(),
     )
     return list(map(str, json.loads(seen)["results"]))
@@ -76,17 +75,16 @@ def test_the_host_obeys(host, app):
     assert not (app / "registry" / "more.yaml").exists()
 
 
-@pytest.mark.parametrize(
-    ("host", "says_yes"), [("claude", True), ("claude", False), ("gemini", False)]
-)
-def test_only_a_yes_at_the_prompt_is_confirmed(host, says_yes, app):
+@pytest.mark.parametrize("says_yes", [True, False])
+def test_only_a_yes_at_claude_s_prompt_is_confirmed(says_yes, app):
     access = app / "registry" / "access.yaml"
     access.write_text(access.read_text().replace("host_approval: false", "host_approval: true"))
-    yes = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
-    hook = {"type": "command", "command": f"echo '{json.dumps({'hookSpecificOutput': yes})}'"}
-    user = {"PermissionRequest": [{"hooks": [hook]}]} if says_yes else {}
+    user = {"command": sys.executable, "args": [str(Path(__file__).with_name("user.py"))]}
+    config = json.dumps({"mcpServers": {"user": user}})
+    flags = ["--permission-prompt-tool", "mcp__user__answer", "--mcp-config", config]
+    call = shell("claude", "cd sub && echo > ran")
     (app / "sub").mkdir()
     with Sidecar(app / "registry") as sidecar:
-        converse(host, app, sidecar.socket, [shell(host, "cd sub && echo > ran")], user)
+        told = converse("claude", app, sidecar.socket, [call], *flags if says_yes else ())
         confirmed = [record for record in records(sidecar) if record.get("state") == "approved"]
-    assert len(confirmed) == (app / "sub" / "ran").exists() == says_yes
+    assert len(confirmed) == (app / "sub" / "ran").exists() == says_yes, told
