@@ -26,6 +26,8 @@ def test_a_slow_sidecar_blocks(host, sidecar):
     agent = Agent(host, sidecar.socket, flags=["--timeout", "700ms"])
     os.kill(sidecar.pid, signal.SIGSTOP)
     try:
+        # The thread that takes the signal may be waiting for the disk, and the others then run on.
+        os.waitid(os.P_PID, sidecar.pid, os.WSTOPPED)
         assert "gave up after 700ms" in blocked(agent.run(agent.event("look", {})))
     finally:
         os.kill(sidecar.pid, signal.SIGCONT)
