@@ -80,7 +80,7 @@ async def test_stored_budgets_agree_with_a_plain_list(short_dir):
         amount = Decimal(chance.choice(["0.1", "0.1", "0.7", "2", "90"]))
         spent = [(at, each) for at, each in spent if at > now - window]
         async with database.transaction() as tx:
-            await retention.sweep(tx, sessions=False)
+            await retention.sweep(tx)
             budget = (await budgets.load(tx, [Charge(limit, "key", amount)]))["key"]
             assert budget.spent == sum(each for _, each in spent)
             if (excess := budget.spent + amount - limit.max) <= 0:

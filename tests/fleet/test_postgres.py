@@ -128,7 +128,7 @@ async def test_a_sweep_passes_over_a_session_that_is_being_renewed(connect, data
     with psycopg.connect(database_url) as other:
         other.execute("UPDATE sessions SET expires_ms = NULL WHERE key = 'renewed'")
         async with database.transaction() as tx:
-            await retention.sweep(tx, sessions=True)
+            await retention.sweep(tx)
     assert query(database_url, "SELECT key FROM sessions") == [("renewed",)]
 
 

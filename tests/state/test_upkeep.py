@@ -69,7 +69,7 @@ async def test_a_sweep_takes_what_has_long_expired_and_nothing_else(store):
         await tables.put_sessions(tx, sessions)
         await budgets.save(tx, [Spend("old", 1, past, past), Spend("just", 1, past, now - 1)])
     async with store.transaction() as tx:
-        assert [await retention.sweep(tx, sessions=True) for _ in range(2)] == [True, False]
+        assert [await retention.sweep(tx) for _ in range(2)] == [True, False]
         assert await tx.rows("SELECT expires_ms FROM calls") == [(now + HOUR,)]
         assert await tx.rows("SELECT key FROM sessions") == [("closed",)]
         # A decision on another sidecar, a moment behind, may be halfway through this budget.

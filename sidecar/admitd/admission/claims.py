@@ -65,9 +65,7 @@ def _values(action: Action, selectors: tuple[str, ...]) -> Iterator[tuple[Path, 
 
 def _default(action: Action, steps: tuple[str, ...]) -> list[tuple[Path, Any]]:
     """The tool fills in an absent argument, and then touches what its default names."""
-    place = [part for step in steps for part in ("properties", step)]
-    found = select(action.tool.definition.input_schema, [*place, "default"])
-    return [(steps, value) for _, value in found]
+    return [(steps, value) for value in action.tool.definition.defaults_at(steps)]
 
 
 def _path(path: str, cwd: str) -> str:

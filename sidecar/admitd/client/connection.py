@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ from urllib.parse import quote
 import grpc
 
 from admitd.client.errors import ClientError
-from admitd.contracts.limits import DEFAULT
+from admitd.contracts.limits import DEFAULT, SOCKET_PATH_BYTES
 from admitd.v1.admission_pb2_grpc import AdmissionServiceStub
 
 if TYPE_CHECKING:
@@ -22,7 +21,6 @@ Q = TypeVar("Q")
 R = TypeVar("R")
 
 RETRY_SECONDS = 0.05
-_PATH_BYTES = 103 if sys.platform == "darwin" else 107
 CHANNEL_OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 50),
     ("grpc.max_reconnect_backoff_ms", 1000),
@@ -43,8 +41,8 @@ class Connection:
         self.timeout = timeout
         if not self.socket:
             raise ClientError("no socket: pass `socket`, or set ADMITD_SOCKET", "UNAVAILABLE")
-        if len(os.fsencode(self.socket)) > _PATH_BYTES:
-            message = f"the socket path {self.socket} is longer than {_PATH_BYTES} bytes"
+        if len(os.fsencode(self.socket)) > SOCKET_PATH_BYTES:
+            message = f"the socket path {self.socket} is longer than {SOCKET_PATH_BYTES} bytes"
             raise ClientError(message, "UNAVAILABLE")
         self._loop: asyncio.AbstractEventLoop | None = None
         self._closed = False

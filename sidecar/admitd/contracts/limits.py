@@ -1,9 +1,11 @@
 """Every size that admitd bounds."""
 
+import sys
 from dataclasses import dataclass
 
 KIB = 1024
 MIB = 1024 * KIB
+SOCKET_PATH_BYTES = 103 if sys.platform == "darwin" else 107
 
 
 @dataclass(frozen=True, slots=True)

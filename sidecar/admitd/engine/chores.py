@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from admitd.contracts.errors import AdmitdError
 from admitd.engine.log import log
@@ -26,3 +27,9 @@ async def attempt(chore: Chore, known_cause: str = "") -> str:
             log.warning("upkeep failed", cause=str(error), exc_info=not expected)
         return str(error)
     return ""
+
+
+async def cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    with suppress(asyncio.CancelledError):
+        await task

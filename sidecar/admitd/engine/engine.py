@@ -168,7 +168,7 @@ class Engine:
                 # One sidecar sweeps for its whole fleet, and only what a wrong clock has not aged.
                 if not self.store.database.shared or await fleet.is_first(tx, chain, _FLEET_MS):
                     tx.now_ms -= doubt_ms
-                    more |= await retention.sweep(tx, sessions=True)
+                    more |= await retention.sweep(tx)
             await asyncio.sleep(0.001)
 
     async def _drop_abandoned_chains(self) -> None:

@@ -3,9 +3,7 @@
 import asyncio
 
 from admitd.engine.log import log
-from admitd.state.clock import Clock
-
-_RELEASED_MS = 1_767_225_600_000  # 2026: admitd did not exist before
+from admitd.state.clock import PLAUSIBLE_MS, Clock
 
 
 class Timekeeper:
@@ -25,7 +23,7 @@ class Timekeeper:
         await asyncio.to_thread(self._clock.save)
 
     def _problem(self) -> str:
-        if self._clock.now_ms() < _RELEASED_MS:
+        if self._clock.now_ms() < PLAUSIBLE_MS:
             return "the host's clock is not set, so a snapshot's expiry cannot be judged"
         if self._clock.is_host_behind():
             return (

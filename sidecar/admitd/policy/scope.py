@@ -1,6 +1,6 @@
 """What the rules can read about one call."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 from admitd.contracts.pointers import parse_selector, select
@@ -72,19 +72,13 @@ class Scope:
         for selector in self._definition.paths:
             steps = parse_selector(selector)
             values = [value for _, value in select(self.arguments, steps)]
-            for value in values or self._default(steps):
+            for value in values or filter(None, self._definition.defaults_at(steps)):
                 for path in value if isinstance(value, list) else [value]:
                     if isinstance(path, str):
                         found.append(normalise(path, self.caller.cwd))
                     elif path is not None:
                         raise CannotTell("a path argument is not text")
         return found
-
-    def _default(self, steps: Sequence[str]) -> list[Any]:
-        """The tool fills in an absent path after the check, so the check must see it too."""
-        place = [part for step in steps for part in ("properties", step)]
-        defaults = select(self._definition.input_schema, [*place, "default"])
-        return [value for _, value in defaults if value]
 
     def _caller(self) -> JsonObject:
         stated = {name: getattr(self.caller, name) for name in _STATED}

@@ -1,11 +1,13 @@
 """A tool's definition, and the canonical text that its digest is taken of."""
 
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 from admitd.contracts.canonical import canonical
+from admitd.contracts.pointers import select
 from admitd.contracts.types import Effect, JsonObject, Level, Risk
 
 DEFINITION_SCHEMA = "admitd/definition@v1"
@@ -79,6 +81,11 @@ class Definition(Record, frozen=True, kw_only=True):
     @property
     def required_level(self) -> Level:
         return self.level or _LEVEL_OF_EFFECT.get(self.effect, "danger")
+
+    def defaults_at(self, steps: Sequence[str]) -> list[Any]:
+        """Return what the tool fills in after the check, if the argument there is absent."""
+        place = [part for step in steps for part in ("properties", step)]
+        return [value for _, value in select(self.input_schema, [*place, "default"])]
 
 
 class _Signed(Definition, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 import uvloop
@@ -14,7 +14,7 @@ from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
 from grpc_reflection.v1alpha import reflection
 
 from admitd.contracts.types import Pin
-from admitd.engine.chores import every
+from admitd.engine.chores import cancel, every
 from admitd.engine.engine import Engine
 from admitd.engine.keeper import Keeper
 from admitd.engine.log import log
@@ -85,8 +85,8 @@ async def running(config: Config) -> AsyncIterator[Engine]:
         stack.push_async_callback(_drain, engine, list(served))
         for listener, register in served.items():
             await listener.serve(register)
-        stack.push_async_callback(_cancel, asyncio.create_task(_chores(engine, served)))
-        stack.push_async_callback(_cancel, asyncio.create_task(supervision.run()))
+        stack.push_async_callback(cancel, asyncio.create_task(_chores(engine, served)))
+        stack.push_async_callback(cancel, asyncio.create_task(supervision.run()))
         stack.callback(supervision.stopping)
         supervision.listening()
         log.info(
@@ -137,12 +137,6 @@ def _add_standard_services(engine: Engine, service: str, server: aio.Server) -> 
 async def _chores(engine: Engine, served: dict[Listener, Callable[[aio.Server], None]]) -> None:
     restores = (every(1, partial(each.restore, register)) for each, register in served.items())
     await asyncio.gather(engine.run_chores(), *restores)
-
-
-async def _cancel(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    with suppress(asyncio.CancelledError):
-        await task
 
 
 async def _drain(engine: Engine, listeners: list[Listener]) -> None:

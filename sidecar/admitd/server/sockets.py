@@ -5,7 +5,6 @@ import os
 import re
 import socket
 import stat
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,12 +13,11 @@ from urllib.parse import quote
 from grpc import aio
 
 from admitd.contracts.errors import AdmitdError
-from admitd.contracts.limits import DEFAULT
+from admitd.contracts.limits import DEFAULT, SOCKET_PATH_BYTES
 from admitd.contracts.types import Pin
 from admitd.engine.log import log
 from admitd.state.folder import lock_file
 
-_MAX_PATH_BYTES = 103 if sys.platform == "darwin" else 107
 _MAX_SERVERS = 8
 _PINNED = re.compile(r"([^=]+)=(.+?)/((?:user|agent|service):.+)")
 _OPTIONS = (
@@ -54,10 +52,10 @@ class Address:
             raise SocketError(f"{text!r} is not PATH or PATH=PROJECT/SUBJECT, as in a=demo/agent:a")
         else:
             address = cls(Path(text))
-        if len(bytes(address.path)) > _MAX_PATH_BYTES:
+        if len(bytes(address.path)) > SOCKET_PATH_BYTES:
             raise SocketError(
                 f"{address.path} is {len(bytes(address.path))} bytes long, "
-                f"but a socket's path ends at {_MAX_PATH_BYTES} bytes"
+                f"but a socket's path ends at {SOCKET_PATH_BYTES} bytes"
             )
         return address
 

@@ -12,6 +12,8 @@ from pathlib import Path
 from admitd.contracts.errors import AdmitdError
 from admitd.state.files import write_atomically
 
+PLAUSIBLE_MS = 1_767_225_600_000
+"""2026, before which admitd did not exist: an earlier time is from a clock that was not set."""
 _MINUTE_MS, _DAY_MS = 60_000, 86_400_000
 _MARK = re.compile(rb"\s*(\d{1,14})(?: (\d{1,14}) (\d{1,14}))?\s*")
 

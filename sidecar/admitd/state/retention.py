@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from admitd.contracts.limits import MIB
 from admitd.state import audit
+from admitd.state.clock import PLAUSIBLE_MS
 from admitd.state.database import Transaction
 from admitd.state.ids import id_prefix
 
@@ -13,8 +14,6 @@ _CHAINS_A_STEP, _RECORDS_A_STEP = 20, 10_000
 LATE_COMPLETION_MS = 60_000
 """How long after its timeout a call can still be completed."""
 _ENDED_APPROVAL_MS = _DAY_MS
-# A record from before admitd existed was stamped by a clock that was not set. Its age is unknown.
-_PLAUSIBLE_MS = 1_767_225_600_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +23,7 @@ class Retention:
     max_age_ms: int = 90 * _DAY_MS
 
 
-async def sweep(tx: Transaction, *, sessions: bool) -> bool:
+async def sweep(tx: Transaction) -> bool:
     """Delete expired rows, and tell whether there may be more."""
     now_ms, late_ms = tx.now_ms, tx.now_ms - LATE_COMPLETION_MS
     ended = "state IN ('rejected', 'expired', 'used', 'cancelled') AND expires_ms < ?"
@@ -34,9 +33,8 @@ async def sweep(tx: Transaction, *, sessions: bool) -> bool:
         await _delete(tx, "spends", "key, at_ms, n", "expires_ms < ?", late_ms),
         await _delete(tx, "approvals", "id", ended, now_ms - _ENDED_APPROVAL_MS),
         await _delete(tx, "sidecars", "id", "seen_ms < ?", now_ms - _DAY_MS),
+        await _delete(tx, "sessions", "key", "expires_ms < ?", now_ms),
     ]
-    if sessions:
-        counts.append(await _delete(tx, "sessions", "key", "expires_ms < ?", now_ms))
     return _STEP in counts
 
 
@@ -66,7 +64,7 @@ async def prune(tx: Transaction, chain: str, retention: Retention) -> bool:
     due = [
         (seq, hash_)
         for seq, at_ms, total, hash_ in oldest
-        if (full and end.total - total >= keep_bytes) or _PLAUSIBLE_MS < at_ms < cutoff_ms
+        if (full and end.total - total >= keep_bytes) or PLAUSIBLE_MS < at_ms < cutoff_ms
     ]
     if not due:
         return False

@@ -9,12 +9,13 @@ import hashlib
 import os
 import stat
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from admitd.authoring.dev import DevSource
 from admitd.contracts.errors import AdmitdError
+from admitd.engine.chores import cancel
 from admitd.engine.log import log
 from admitd.server.config import Config
 from admitd.server.sidecar import running
@@ -61,7 +62,7 @@ async def shared_sidecar(places: Places) -> AsyncIterator[str]:
     async with AsyncExitStack() as stack:
         if not await _lead(places, stack):
             log.info("using another proxy's sidecar", admin_socket=str(places.admin_socket))
-            stack.push_async_callback(_stop, asyncio.create_task(_stand_by(places, stack)))
+            stack.push_async_callback(cancel, asyncio.create_task(_stand_by(places, stack)))
         yield str(places.agent_socket)
 
 
@@ -95,12 +96,6 @@ async def _stand_by(places: Places, stack: AsyncExitStack) -> None:
             if reported != (reported := str(error)):
                 log.error("cannot take over the sidecar", cause=reported)
             await asyncio.sleep(_RETRY_SECONDS)
-
-
-async def _stop(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    with suppress(asyncio.CancelledError):
-        await task
 
 
 def _make_private(folder: Path) -> None:
