@@ -46,6 +46,8 @@ def costs():
         text = "\n".join(f"{row['id']:>8}: {row['note']}{' ' * 36}" for row in rows(secrets))
         cost(f"text with {secrets} secrets", ENTRY, text, secrets)
         cost(f"JSON with {secrets} secrets", ENTRY, json.dumps(rows(secrets)), secrets)
+    escaped = [row | {"note": row["note"].replace(". The", ".\nThe")} for row in rows(30)]
+    cost("JSON with 30 secrets, and an escape in each row", ENTRY, json.dumps(escaped), 30)
     marked = [{"state": "secret"}, *rows(0)]
     cost("JSON with a field", with_field, json.dumps(marked), 1)
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -95,6 +96,9 @@ def test_what_only_looks_like_one_stays(plain):
         (KEY[:70], "[masked]"),
         ('{"card": 4111111111111111, "n": [1e2]}', '{"card": "[masked]", "n": [1e2]}'),
         ('{"db_password": "a b", "n": 1}', '{"db_password": "[masked]", "n": 1}'),
+        ('{"password"\n: "\\n\\"a", "b": "\\/"}', '{"password"\n: "[masked]", "b": "\\/"}'),
+        ('{"pass\\u0077ord": "a", "secret": ""}', '{"pass\\u0077ord": "[masked]", "secret": ""}'),
+        ('["password", ":", "a"]', '["password", ":", "a"]'),
     ],
 )
 def test_only_the_secret_goes(sent, masked):
@@ -128,7 +132,7 @@ def test_what_cannot_be_searched_is_refused():
         text("a", Redaction(id="bad", patterns=("(",)))
 
 
-LEAVES = st.none() | st.integers(-9, 9) | st.text('ab"\\\n{}[],:é\1\2', max_size=6)
+LEAVES = st.none() | st.integers(-9, 9) | st.text('ab"\\\n{}[],:é😀\0\1\2', max_size=6)
 VALUES = st.recursive(
     LEAVES | st.just("EMP-123456"),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from('a"\\'), inner),
@@ -137,6 +141,8 @@ VALUES = st.recursive(
 
 
 @settings(max_examples=150)
-@given(VALUES)
-def test_masking_changes_nothing_else_in_json(value):
-    assert output(value) == json.loads(json.dumps(value).replace("EMP-123456", "[masked]"))
+@given(VALUES, st.booleans(), st.sampled_from([None, "\t"]), st.sampled_from(['\\"', "\\u0022"]))
+def test_masking_changes_nothing_else_in_json(value, ascii_only, indent, quote):
+    sent = json.dumps(value, ensure_ascii=ascii_only, indent=indent)
+    sent = re.sub(r"\\.", lambda escape: quote if escape[0] == '\\"' else escape[0], sent)
+    assert Redactor((ALL,)).output(sent) == sent.replace("EMP-123456", "[masked]")

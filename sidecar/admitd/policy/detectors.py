@@ -121,5 +121,5 @@ DETECTORS = {
     ),
     "us_ssn": Detector(r"\b\d{3}-\d\d-\d{4}\b", _ssns),
 }
-SECRET_MEMBER = re.compile(f"{_SECRET_NAME}$")
-"""For `password`: the name of a JSON member whose text is a secret."""
+SECRET_MEMBER = Detector(rf"{_SECRET_NAME}\n\s*:")
+"""For `password`, in JSON with line ends for quotes: a member whose text is a secret."""

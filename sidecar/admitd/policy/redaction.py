@@ -2,12 +2,9 @@
 
 import re
 import time
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate, count
-from operator import add
 from typing import Any
 
 import msgspec
@@ -16,8 +13,9 @@ import orjson
 from admitd.contracts.pointers import MASK, children, parse_selector
 from admitd.contracts.sizes import MIB
 from admitd.policy.definitions import Redaction
-from admitd.policy.detectors import SECRET_MEMBER, Span
+from admitd.policy.detectors import Span
 from admitd.policy.errors import CannotTell
+from admitd.policy.json_parts import JsonParts
 from admitd.policy.secret_patterns import compile_pattern, escape, patterns_of
 
 _MAX_SECONDS = 0.2
@@ -38,7 +36,6 @@ class Redactor:
         """By entry."""
         self._patterns, self._deadline = patterns_of(entries), time.thread_time() + _MAX_SECONDS
         self._fields = [(each.id, parse_selector(f)) for each in entries for f in each.fields]
-        self._passwords = next((each.id for each in entries if "password" in each.detect), "")
         self._values: dict[str, set[str]] = {}
         """By entry: what its fields held."""
 
@@ -57,7 +54,7 @@ class Redactor:
         if len(text) <= _MAX_JSON_CHARS and (self._fields or "\\" in text):
             text = self._json_lines(text)
         data = text.encode()
-        spans = self._spans(data, plain=True)
+        spans = self._spans(data)
         return _masked(data, spans).decode(errors="replace") if spans else text
 
     def _json_lines(self, text: str) -> str:
@@ -77,55 +74,39 @@ class Redactor:
         try:
             msgspec.json.decode(text, type=msgspec.Raw)
             text = self._without_fields(text, self._fields) if self._fields else text
-            parts, read = _parts(text)
-        except (msgspec.DecodeError, orjson.JSONDecodeError, RecursionError):
+            parts = JsonParts(text)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
             return None
-        changed = self._in_members(read) | self._in_quoted_json(text, read, depth)
-        changed |= self._in_parts(read)
-        for n in changed:
-            parts[n] = orjson.dumps(read[n]).decode()[1:-1] if n % 2 else read[n]
-        return _restored('"'.join(parts)) if changed else text
+        if quoted := dict(self._in_quoted_json(parts, depth)):
+            parts = JsonParts(parts.changed(quoted, lambda part, _: quoted[part]))
+        return self._in_parts(parts)
 
-    def _in_members(self, parts: list[str]) -> set[int]:
-        named = (
-            {p for p in set(parts[1::2]) if len(p) < 64 and SECRET_MEMBER.search(p)}
-            if self._passwords
-            else ()
-        )
-        keys = [n for n in range(1, len(parts) - 2, 2) if parts[n] in named] if named else []
-        changed = {
-            n + 2 for n in keys if parts[n + 1].strip() == ":" and parts[n + 2] not in ("", MASK)
-        }
-        for n in changed:
-            parts[n] = MASK
-            self.counts[self._passwords] += 1
-        return changed
+    def _in_quoted_json(self, parts: JsonParts, depth: int) -> Iterator[tuple[Span, str]]:
+        for start, end in parts.with_quotes():
+            self._keep_time()
+            text = parts.lines[start:end].decode()
+            if (
+                text.lstrip()[0] in '{["'
+                and (masked := self._json(text, depth + 1) or text) != text
+            ):
+                yield (start, end), masked
 
-    def _in_quoted_json(self, text: str, parts: list[str], depth: int) -> set[int]:
-        changed = set()
-        for n in range(1, len(parts), 2) if "\\" in text else ():
-            part = parts[n]
-            if '"' in part and (masked := self._json(part, depth + 1)) not in (None, part):
-                parts[n] = masked or ""
-                changed.add(n)
-        return changed
-
-    def _in_parts(self, parts: list[str]) -> set[int]:
+    def _in_parts(self, parts: JsonParts) -> str:
         """Search all the strings, and what is between them, as one text with a line for each."""
-        lines = "\n".join(parts)
-        if not (spans := self._spans(lines.encode(), plain=False)):
-            return set()
-        sizes = map(len, parts if lines.isascii() else map(str.encode, parts))
-        starts = list(map(add, accumulate(sizes, initial=0), count()))
-        within: dict[int, list[Span]] = {}
-        for start, end in spans:
-            for n in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)):
-                within.setdefault(n, []).append((max(start - starts[n], 0), end - starts[n]))
-        for n, found in within.items():
-            data = parts[n].encode()
-            masked = _masked(data, found) if n % 2 else _masked(data, _numbers(data, found), '"')
-            parts[n] = masked.decode(errors="replace")
-        return set(within)
+        within: dict[Span, list[Span]] = {}
+        for start, end in self._spans(parts.lines, parts):
+            self._keep_time()
+            for part in parts.touched_by(start, end):
+                within.setdefault(part, []).append((max(start - part[0], 0), end - part[0]))
+
+        def change(part: Span, is_string: bool) -> str:
+            data, found = parts.lines[part[0] : part[1]], within[part]
+            masked = (
+                _masked(data, found) if is_string else _masked(data, _numbers(data, found), '"')
+            )
+            return masked.decode(errors="replace")
+
+        return parts.changed(within, change)
 
     def _without_fields(self, text: str, fields: list[tuple[str, tuple[str, ...]]]) -> str:
         before, value = self.counts.total(), msgspec.json.decode(text)
@@ -148,12 +129,12 @@ class Redactor:
             elif len(steps) > 1:
                 self._mask_field(entry_id, child, steps[1:])
 
-    def _spans(self, data: bytes, plain: bool) -> list[Span]:
-        """Return what to mask, in order and with no overlap."""
+    def _spans(self, data: bytes, parts: JsonParts | None = None) -> list[Span]:
+        """Return what to mask, in order and with no overlap. Plain text has no `parts`."""
         found = []
         for entry_id, span in (
-            *self._timed(self._patterns.find(data)),
-            *self._timed(self._field_spans(data, plain)),
+            *self._timed(self._patterns.find(data, parts.member_text if parts else None)),
+            *self._timed(self._field_spans(data, plain=parts is None)),
         ):
             if data[span[0] : span[1]].strip(b'"') != MASK.encode():
                 found.append((*span, entry_id))
@@ -197,21 +178,6 @@ class Redactor:
 
 def _is_like_json(text: str) -> bool:
     return text[:256].lstrip().startswith(("{", "[", '"'))
-
-
-def _parts(text: str) -> tuple[list[str], list[str]]:
-    """Split JSON at its quotes, so that each odd part is a string: as written, and as read."""
-    if "\\" not in text:
-        return (parts := text.split('"')), parts[:]
-    # JSON has no raw control character, so these two can stand for the escapes.
-    parts = text.replace("\\\\", "\1").replace('\\"', "\2").split('"')
-    read, strings = parts[:], '","'.join(parts[1::2])
-    read[1::2] = orjson.loads(_restored(f'["{strings}"]'))[: len(parts) // 2]
-    return parts, read
-
-
-def _restored(text: str) -> str:
-    return text.replace("\2", '\\"').replace("\1", "\\\\")
 
 
 def _leaves(value: Any) -> Iterator[str]:
