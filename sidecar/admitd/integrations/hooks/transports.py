@@ -14,13 +14,9 @@ from typing import Any
 
 from admitd.client.errors import ClientError
 from admitd.contracts.socket_paths import trusted_twin
+from admitd.integrations.twin_heads import END, read_reply_head, request_head
 
 Send = Callable[[str, dict[str, Any]], dict[str, Any]]
-
-_HEAD = (
-    "POST /admitd.v1.AdmissionService/{} HTTP/1.1\r\nHost: localhost\r\n"
-    "Content-Type: application/json\r\nContent-Length: {}\r\n\r\n"
-)
 
 
 def connect(socket: str) -> Send:
@@ -45,19 +41,18 @@ def _post(link: _socket.socket, rpc: str, message: dict[str, Any]) -> dict[str, 
     body = json.dumps(message, ensure_ascii=False).encode()
     while True:
         try:
-            link.sendall(_HEAD.format(rpc, len(body)).encode() + body)
-            status, headers, reply = _reply(link)
+            link.sendall(request_head(rpc, "json", len(body)) + body)
+            succeeded, headers, reply = _reply(link)
         except OSError as error:
             raise ClientError(f"the connection broke: {error.strerror}", "UNAVAILABLE") from None
-        if status == "200":
+        if succeeded:
             return reply
         if "grpc-retry-pushback-ms" not in headers or "connection" in headers:
             raise ClientError(reply["message"], reply["code"].upper())
         time.sleep(int(headers["grpc-retry-pushback-ms"]) / 1000)
 
 
-def _reply(link: _socket.socket) -> tuple[str, dict[str, str], dict[str, Any]]:
-    """Only the sidecar's own replies need reading, and each of them states its length."""
+def _reply(link: _socket.socket) -> tuple[bool, dict[str, str], dict[str, Any]]:
     data = bytearray()
 
     def read_more() -> None:
@@ -65,13 +60,12 @@ def _reply(link: _socket.socket) -> tuple[str, dict[str, str], dict[str, Any]]:
             raise ClientError("the connection was closed before the answer", "UNAVAILABLE")
         data.extend(part)
 
-    while (end := data.find(b"\r\n\r\n")) < 0:
+    while (end := data.find(END)) < 0:
         read_more()
-    first, *lines = data[:end].decode().lower().split("\r\n")
-    headers = dict(line.split(": ", 1) for line in lines)
+    succeeded, headers = read_reply_head(data[:end])
     while len(data) < end + 4 + int(headers["content-length"]):
         read_more()
-    return first.split()[1], headers, json.loads(data[end + 4 :])
+    return succeeded, headers, json.loads(data[end + 4 :])
 
 
 def _over_grpc(socket: str) -> Send:

@@ -17,6 +17,7 @@ from admitd.client.async_client import AsyncClient
 from admitd.client.connection import Connection
 from admitd.contracts.sizes import KIB
 from admitd.contracts.socket_paths import trusted_twin
+from admitd.integrations.twin_heads import END, read_reply_head, request_head
 from admitd.v1 import admission_pb2 as pb
 
 _Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
@@ -24,10 +25,6 @@ _REPLIES: dict[str, type[Message]] = {"Admit": pb.AdmitResponse, "Complete": pb.
 _REQUEST_BYTES = 64 * KIB
 _IDLE_SECONDS = 10
 """Well within the time after which the sidecar may close a quiet connection."""
-_HEAD = (
-    b"POST /admitd.v1.AdmissionService/%b HTTP/1.1\r\nHost: localhost\r\n"
-    b"Content-Type: application/proto\r\nConnect-Timeout-Ms: %d\r\nContent-Length: %d\r\n\r\n"
-)
 
 
 class _Stub:
@@ -59,9 +56,10 @@ class TwinConnection(Connection):
         reusable = False
         try:
             async with asyncio.timeout(timeout):
-                stream[1].write(_HEAD % (rpc.encode(), timeout * 1000 + 1, len(body)) + body)
-                first, *lines = (await stream[0].readuntil(b"\r\n\r\n")).decode().split("\r\n")[:-2]
-                headers = {k.lower(): v for k, _, v in (line.partition(": ") for line in lines)}
+                stream[1].write(
+                    request_head(rpc, "proto", len(body), int(timeout * 1000) + 1) + body
+                )
+                succeeded, headers = read_reply_head(await stream[0].readuntil(END))
                 reply = await stream[0].readexactly(int(headers["content-length"]))
             reusable = "connection" not in headers and not (self._idle or self._closed)
         except TimeoutError:
@@ -73,7 +71,7 @@ class TwinConnection(Connection):
                 self._idle = stream, asyncio.get_running_loop().time()
             else:
                 stream[1].close()
-        if first.split()[1] != "200":
+        if not succeeded:
             error = json.loads(reply)
             raise _failure(error["code"], error["message"], headers)
         return _REPLIES[rpc].FromString(reply)
