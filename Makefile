@@ -11,9 +11,13 @@ unexport PYTHONDONTWRITEBYTECODE
 
 have = $(shell PATH="$(PATH)" command -v $(1) 2>/dev/null)
 skip = @echo "Skipped: $(1)."; test -z "$$NO_SKIPS"
-CLIENTS := $(if $(call have,npm),node) $(if $(call have,go),go) $(if $(call have,cargo),rust)
+CLIENTS := $(if $(call have,cargo),rust) $(if $(call have,npm),node) $(if $(call have,go),go)
 ABSENT := $(filter-out $(CLIENTS),node go rust)
-in_clients = $(foreach client,$(CLIENTS),$(MAKE) -C clients/$(client) $(1) &&) true
+# Set-up waits for downloads, and most linters use one core, so they run side by side.
+together = $(MAKE) -j 3 --no-print-directory $(if $(filter output-sync,$(.FEATURES)),--output-sync)
+# Cargo, and tests that run make, must not look for this run's job slots.
+alone = MAKEFLAGS=
+in_folder = $(alone) $(MAKE) -C
 protoc = $(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(1) --grpc_python_out=$(1) \
 	--mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) proto/admitd/v1/*.proto \
 	&& $(BIN)/python proto/unpin.py $(1)
@@ -24,7 +28,8 @@ SERVERS := tests/integrations/mcp/servers
 BENCHMARKS ?= opa fleet hook proxy decision memory scale large waiters sessions growth remembering \
 	identity redaction provenance commands replay search build telemetry
 
-.PHONY: demo check test lint lint-python clients servers generate bench faults mutants clean
+.PHONY: demo check test lint lint-python lint-other clients servers generate bench \
+	faults mutants clean $(foreach step,build lint test,$(CLIENTS:%=$(step)-%))
 
 demo: .venv/.demo
 	$(BIN)/python examples/demo/run.py
@@ -33,9 +38,9 @@ demo: .venv/.demo
 check: lint-python
 	$(pytest) -m 'not slow'
 
-test: lint servers
-	$(pytest) --durations 10 $(if $(NO_SKIPS),--no-skips)
-	$(call in_clients,test)
+test:
+	@$(together) clients lint servers $(CLIENTS:%=test-%)
+	$(alone) $(pytest) --durations 10 $(if $(NO_SKIPS),--no-skips)
 
 bench: .venv/.dev
 	$(foreach name,$(BENCHMARKS),$(BIN)/python -m tests.benchmarks.$(name) &&) true
@@ -56,16 +61,25 @@ lint-python: .venv/.dev
 	rm -rf build/generated && mkdir -p build/generated && $(call protoc,build/generated)
 	diff -r -x __init__.py -x __pycache__ build/generated/admitd/v1 sidecar/admitd/v1
 
-lint: lint-python clients
-	$(call in_clients,lint)
-	$(if $(call have,npm),$(MAKE) -C examples/saas lint)
+lint: lint-python $(CLIENTS:%=lint-%) lint-other
+
+lint-other: $(filter build-node,$(CLIENTS:%=build-%))
+	$(if $(call have,npm),$(in_folder) examples/saas lint)
 	$(if $(call have,npm),clients/node/node_modules/.bin/eslint \
 		--config tests/console/eslint.config.mjs sidecar/admitd/console/page)
 	$(if $(call have,buf),cd proto && buf lint,$(call skip,buf lint (no buf on PATH)))
 
-clients:
-	$(call in_clients,build)
+clients: $(CLIENTS:%=build-%)
 	$(if $(ABSENT),$(call skip,the clients for $(ABSENT) (no toolchain on PATH)))
+
+$(CLIENTS:%=build-%): build-%:
+	$(in_folder) clients/$* build
+
+$(CLIENTS:%=lint-%): lint-%: build-%
+	$(in_folder) clients/$* lint
+
+$(CLIENTS:%=test-%): test-%: build-% .venv/.dev
+	$(in_folder) clients/$* test
 
 servers: $(if $(call have,npm),$(SERVERS)/node_modules/.package-lock.json)
 
@@ -76,7 +90,7 @@ generate: .venv/.dev
 	$(call protoc,sidecar)
 	$(BIN)/admitd schema > docs/registry.schema.json
 	$(BIN)/python -m tests.references
-	$(call in_clients,generate)
+	$(foreach client,$(CLIENTS),$(MAKE) -C clients/$(client) generate &&) true
 
 clean:
 	rm -rf .venv .tools build clients/node/node_modules clients/node/dist clients/go/bin \
@@ -86,6 +100,9 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "admitd needs Python 3.11 or later: set PYTHON")'
 	$(PYTHON) -m venv .venv
 
+# uv takes a tenth of pip's time, but does not read pip's settings, such as a mirror.
 .venv/.demo .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --native-tls --python $(BIN)/python --quiet --editable '.[$*]' \
+		|| $(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@

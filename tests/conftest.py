@@ -1,3 +1,4 @@
+import gc
 import re
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from hypothesis import settings
 from admitd.log import log, through_structlog
 from tests.support.forked_commands import forking
 from tests.support.postgres import database_url, store_flags  # noqa: F401
+from tests.support.wheels import once, wheels  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -39,6 +41,7 @@ _SLOW_NAMES = re.compile(
     "bfcl|real_catalogs|all_catalog_tools|labelled_tools|random_traffic|full_queue|both_yaml"
     "|against_bash|real_sed|openssl|keeps_rejoining|idle_session|answers_expire"
 )
+_LONGEST = ("tests/install/", "tests/test_docs.py", "tests/console/", "tests/deploy/")
 _SLOW_FIXTURES = {"browser", "database_url"}
 _SLOW_PARAMETERS = {"postgres", "node", "go", "rust"}
 
@@ -52,6 +55,22 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-forks", action="store_true", help="Start each admitd command in a new interpreter."
     )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector away from all the modules and tests, which stay to the end."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith(_LONGEST))
 
 
 def pytest_itemcollected(item):

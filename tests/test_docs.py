@@ -72,11 +72,17 @@ def readme_session():
 
 
 @pytest.mark.slow
-def test_the_tutorial_and_the_pages_that_build_on_it_work_as_written(short_dir):
+def test_the_tutorial_and_the_pages_that_build_on_it_work_as_written(
+    short_dir, request, monkeypatch
+):
     before, heading, after = read_page("tutorial.md").partition("## 6. Test the rules")
     assert heading
     text = before + readme_session() + after
-    if not (os.environ.get("CI") or os.environ.get("ADMITD_LONG")):
+    if os.environ.get("CI") or os.environ.get("ADMITD_LONG"):
+        folder = str(request.getfixturevalue("wheels"))
+        for name, value in {"NO_INDEX": "1", "FIND_LINKS": folder, "COMPILE": "0"}.items():
+            monkeypatch.setenv(f"PIP_{name}", value)
+    else:
         # Installing takes longer than all the rest, so this environment stands in for a new one.
         (short_dir / "admitd-tutorial").mkdir()
         (short_dir / "admitd-tutorial/.venv").symlink_to(sys.prefix)

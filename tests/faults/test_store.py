@@ -64,7 +64,9 @@ def test_a_full_disk_denies_until_there_is_room(mounting, tmp_path):
         state = inside(sidecar)
         (state / "ballast").write_bytes(bytes(3 << 20))
         answers = [sidecar.connection.admit(BULKY) for _ in range(40)]
-        assert (verdict(answers[0]), verdict(answers[-1])) == ("READY", "UNAVAILABLE")
+        # Not the last alone: emptying the write-ahead log can make room for one more.
+        assert verdict(answers[0]) == "READY"
+        assert "UNAVAILABLE" in map(verdict, answers)
         assert "disk is full" in sidecar.log()
         with contextlib.suppress(OSError):
             (state / "more").write_bytes(bytes(1 << 20))

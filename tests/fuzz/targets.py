@@ -1,11 +1,12 @@
 """What atheris fuzzes: each of our parsers, with a few seeds and what must hold for any input.
 
-python -m tests.fuzz.targets NAME CORPUS [libFuzzer flags]
+python -m tests.fuzz.targets NAME[,NAME...] CORPORA [libFuzzer flags]
 """
 
 import gzip
 import io
 import json
+import os
 import posixpath
 import sys
 from contextlib import suppress
@@ -151,10 +152,21 @@ def hook_event(data):
             assert json.loads(event.arguments) == sent["tool_input"]
 
 
-if __name__ == "__main__":
-    name, corpus, *flags = sys.argv[1:]
+def fuzz(name, corpus, flags):
     function, seeds = TARGETS[name]
+    corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):
-        Path(corpus, f"seed-{number}").write_bytes(seed)
-    atheris.Setup([sys.argv[0], corpus, *flags], function)
+        (corpus / f"seed-{number}").write_bytes(seed)
+    atheris.Setup([sys.argv[0], str(corpus), *flags], function)
     atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    names, corpora, *flags = sys.argv[1:]
+    for name in names.split(","):
+        print(f"Target {name}", file=sys.stderr)
+        # libFuzzer ends its process, and instrumenting takes longer than a short run.
+        if not (pid := os.fork()):
+            fuzz(name, Path(corpora, name), flags)
+        if os.waitpid(pid, 0)[1]:
+            sys.exit(f"{name} failed")

@@ -6,8 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.support.data import ROOT
 from tests.support.programs import LONG, absent
 
@@ -16,14 +14,13 @@ SOURCE = Path(__file__).with_name("targets.py").read_text()
 NAMES = re.findall(r"\)\ndef (\w+)\(data\)", SOURCE)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_no_input_breaks_a_parser(name, tmp_path, monkeypatch):
+def test_no_input_breaks_a_parser(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONHASHSEED", "1")
     if not importlib.util.find_spec("atheris"):
         absent("atheris has no build for this platform")
     length = "-max_total_time=60" if LONG else "-runs=3000"
     flags = [length, "-seed=1", "-timeout=30", f"-artifact_prefix={tmp_path}/"]
-    command = [sys.executable, "-m", "tests.fuzz.targets", name, tmp_path, *flags]
+    command = [sys.executable, "-m", "tests.fuzz.targets", ",".join(NAMES), tmp_path, *flags]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-2000:]
-    print(name, re.search(r"Done \d+ runs", done.stderr)[0])
+    print(dict(zip(NAMES, re.findall(r"Done \d+ runs", done.stderr), strict=True)))

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import shutil
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -99,7 +100,8 @@ def go_to(page, view):
 
 @contextmanager
 def chromium():
-    program = need("chromium")
+    # The shell is the same engine without the browser's own windows, which cost more than a test.
+    program = shutil.which("chromium-headless-shell") or need("chromium")
     with sync_playwright() as playwright:
         # Playwright itself turns off Chromium's background networking, updates and sync.
         only_local = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"

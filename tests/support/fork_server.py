@@ -1,11 +1,14 @@
 """`fork_server.py FD MODULE...` loads the modules, and forks an `admitd` for each request on FD."""
 
+import atexit
 import gc
 import importlib
 import json
 import os
 import socket
 import sys
+import threading
+from contextlib import suppress
 
 from admitd.cli.main import main
 
@@ -51,9 +54,26 @@ def become(request, streams):
     sys.argv = ["admitd", *request["arguments"]]
 
 
+def leave(status):
+    """End as Python would, but free no object: that would copy every page of the fork."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(status)
+
+
 if __name__ == "__main__":
+    gc.disable()
     for module in sys.argv[2:]:
         importlib.import_module(module)
     gc.freeze()
+    gc.enable()
     become(*serve(socket.socket(fileno=int(sys.argv[1]))))
-    main(prog_name="admitd")
+    try:
+        main(prog_name="admitd")
+    except SystemExit as end:
+        if type(end.code) is int:
+            leave(end.code)
+        raise
