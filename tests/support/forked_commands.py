@@ -18,12 +18,16 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 _MODULES = {
-    "serve": ["admitd.cli.serve"],
+    "serve": [
+        *("admitd.cli.serve", "admitd.server.sidecar", "admitd.state.postgres.database"),
+        *("admitd.authoring.dev", "admitd.authoring.checks.rule_types"),
+        *("admitd.policy.cel.program", "admitd.policy.shell.grammar", "admitd.discovery.catalog"),
+        *("admitd.engine.issuers", "admitd.policy.redaction"),
+    ],
     "console": ["admitd.cli.console", "admitd.console.server"],
     "slack": ["admitd.cli.slack", "admitd.console.slack.bot"],
     "mcp": ["admitd.cli.mcp", "admitd.integrations.mcp.run", "admitd.integrations.mcp.proxy"],
 }
-_MODULES_OF_FLAG = {"--dev": "admitd.authoring.dev", "--database": "admitd.state.postgres.database"}
 _PROGRAMS = ([sys.executable, "-m", "admitd"], [str(Path(sys.executable).with_name("admitd"))])
 _READ_AT_START = ("PYTHON", "LD_", "GRPC_", "MALLOC_", "LANG", "LC_", "TZ")
 _NEED_EXEC = ("executable", "preexec_fn", "pass_fds", "shell", "uid", "gid", "gids")
@@ -84,8 +88,7 @@ def forking():
         source = os.environ if options["env"] is None else options["env"]
         environment = {os.fsdecode(name): os.fsdecode(value) for name, value in source.items()}
         at_start = {k: v for k, v in environment.items() if k.startswith(_READ_AT_START)}
-        flagged = [module for flag, module in _MODULES_OF_FLAG.items() if flag in arguments]
-        modules = [*_MODULES[arguments[0]], *flagged]
+        modules = _MODULES[arguments[0]]
         status = Path("/proc/self/status").read_text().split()
         inherited_umask = int(status[status.index("Umask:") + 1], 8)
         request = {

@@ -1,5 +1,6 @@
 """Where the program starts. The hook runs twice for each tool call, so it is spared click."""
 
+import atexit
 import gc
 import sys
 
@@ -15,4 +16,5 @@ def main() -> None:
 
     from admitd.cli import main as commands
 
+    atexit.register(gc.freeze)  # a last collection would add a third to a short command
     commands.main(prog_name="admitd")
