@@ -33,8 +33,9 @@ class _Entry(NamedTuple):
     reader: ClaimsReader
 
 
-class _Passed(NamedTuple):
+class Passed(NamedTuple):
     identities: tuple[Identity, ...]
+    """What each entry that takes the token reads from it."""
     from_ms: float
     until_ms: float
     keys: tuple[tuple[IssuerKeys | _WrittenKeys, tuple[Key, ...]], ...]
@@ -45,6 +46,9 @@ class _Passed(NamedTuple):
             if source.keys is not keys:
                 return True
         return False
+
+    def holds(self, now_ms: int) -> bool:
+        return self.from_ms <= now_ms < self.until_ms and not self.is_stale()
 
 
 class Issuers:
@@ -57,7 +61,7 @@ class Issuers:
         """Keys that `earlier` has fetched are taken over, so that a new snapshot leaves no gap."""
         self.fetched: dict[tuple[str, str], IssuerKeys] = {}
         self._entries: dict[str, list[_Entry]] = {}
-        self._passed: dict[bytes, _Passed] = {}
+        self._passed: dict[bytes, Passed] = {}
         kept = earlier.fetched if earlier else {}
         for issuer in issuers:
             place = issuer.issuer, issuer.jwks_url
@@ -71,12 +75,12 @@ class Issuers:
         for each in self.fetched.values():
             each.close()
 
-    def identities(self, text: str, now_ms: int) -> tuple[Identity, ...]:
-        """Return what each entry that takes the token reads from it. Raises TokenError."""
+    def check(self, text: str, now_ms: int) -> Passed:
+        """Raises TokenError."""
         name = hashlib.sha256(text.encode()).digest()
         passed = self._passed.pop(name, None)
         if passed is None or passed.is_stale():
-            passed = self._check(Token(text))
+            passed = self._verify(Token(text))
         if now_ms >= passed.until_ms:
             raise TokenError("it has expired")
         if now_ms < passed.from_ms:
@@ -84,9 +88,9 @@ class Issuers:
         self._passed[name] = passed
         if len(self._passed) > _REMEMBERED:
             del self._passed[next(iter(self._passed))]
-        return passed.identities
+        return passed
 
-    def _check(self, token: Token) -> _Passed:
+    def _verify(self, token: Token) -> Passed:
         name = token.claims.get("iss")
         if not isinstance(name, str) or name not in self._entries:
             raise TokenError("its issuer is not one that the registry lists")
@@ -105,4 +109,4 @@ class Issuers:
                     source.hurry()
         if not identities:
             raise problem
-        return _Passed(tuple(identities), *token.lifetime_ms(), tuple(vouchers))
+        return Passed(tuple(identities), *token.lifetime_ms(), tuple(vouchers))

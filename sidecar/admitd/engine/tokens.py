@@ -5,17 +5,15 @@ The code that reads tokens is loaded only once a snapshot lists an issuer.
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from admitd.contracts.errors import ForbiddenError
-from admitd.contracts.sizes import KIB
 from admitd.contracts.types import Caller, Pin, is_subject
 from admitd.engine.actors import Actor
 from admitd.engine.snapshots.reloader import Reloader
@@ -24,8 +22,9 @@ from admitd.policy.identity import Identity, TokenError, with_identity
 from admitd.state.clock import Clock
 
 if TYPE_CHECKING:
-    from admitd.engine.issuers import Issuers
+    from admitd.engine.issuers import Issuers, Passed
 
+_RECENT_CALLERS = 256
 _FIRST_KEYS_SECONDS = 3
 """How long a start waits for the issuers."""
 
@@ -43,6 +42,7 @@ class Tokens:
         self._ca, self._token_files = ca, token_files or {}
         self._listed: tuple[Issuer, ...] = ()
         self._issuers: Issuers | None = None
+        self._recent: dict[Hashable, tuple[Caller, Passed]] = {}
         reloader.on_change.append(self._follow)
         self._follow()
 
@@ -56,27 +56,42 @@ class Tokens:
         if self._issuers:
             self._issuers.close()
 
-    def caller(self, claimed: Caller, pin: Pin | None, token: str, authorization: str) -> Caller:
-        """Return the caller as its token names it, or else with the `token_problem` to deny it."""
+    def recent_caller(self, sent: Hashable) -> Caller | None:
+        """Return what `caller` gave for the same `sent`, while its token still counts."""
+        known = self._recent.get(sent)
+        return known[0] if known and known[1].holds(self._clock.now_ms()) else None
+
+    def caller(
+        self, claimed: Caller, pin: Pin | None, token: str, authorization: str, sent: Hashable
+    ) -> Caller:
+        """Return the caller as its token names it, or else with the `token_problem` to deny it.
+
+        `sent` stands for all the other arguments, or is None if they are too large to keep.
+        """
         try:
             if authorization:
-                sent = _bearer(authorization)
-                if token not in ("", sent):
+                bearer = _bearer(authorization)
+                if token not in ("", bearer):
                     raise TokenError("caller.token and the Authorization header differ")
-                token = sent
-            fill = _recently_filled if len(msgpack.encode(claimed)) <= KIB else _filled
-            return fill(claimed, self._identities(token), pin)
+                token = bearer
+            passed = self._check(token)
+            caller = _filled(claimed, passed.identities, pin)
         except TokenError as error:
             return replace(claimed, token_problem=refusal(error))
+        if sent is not None:
+            if len(self._recent) >= _RECENT_CALLERS:
+                self._recent.clear()
+            self._recent[sent] = caller, passed
+        return caller
 
     def check(self, authorization: str) -> None:
         """Raises TokenError unless the header holds a valid token, whoever it names."""
-        self._identities(_bearer(authorization))
+        self._check(_bearer(authorization))
 
     def actor(self, claimed: str, pin: Pin | None, authorization: str) -> Actor:
         """Raises TokenError, or ForbiddenError if the request or the socket names someone else."""
         access = (self._reloader.latest or self._reloader.current()).access
-        identities = self._identities(_bearer(authorization))
+        identities = self._check(_bearer(authorization)).identities
         identity = next((i for i in identities if pin and i.counts_in(pin.project)), identities[0])
         names = identity.names
         subject = names.get("subject") or names.get("on_behalf_of", "")
@@ -99,10 +114,10 @@ class Tokens:
         project = pin.project if pin else names.get("project") or _only_project(identity)
         return Actor(subject, project, pin is not None, True, identity.groups, reaches)
 
-    def _identities(self, token: str) -> tuple[Identity, ...]:
+    def _check(self, token: str) -> "Passed":
         if self._issuers is None:
             raise TokenError("the registry lists no issuers")
-        return self._issuers.identities(token, self._clock.now_ms())
+        return self._issuers.check(token, self._clock.now_ms())
 
     def _follow(self) -> None:
         snapshot, earlier = self._reloader.latest, self._issuers
@@ -110,6 +125,7 @@ class Tokens:
         if listed == self._listed:
             return
         self._listed, self._issuers = listed, None
+        self._recent.clear()
         if listed:
             from admitd.engine.issuers import Issuers
             from admitd.outbound.issuer_keys import IssuerKeys
@@ -129,10 +145,6 @@ def _filled(claimed: Caller, identities: tuple[Identity, ...], pin: Pin | None) 
         with suppress(TokenError):
             return with_identity(claimed, identity, pin)
     return with_identity(claimed, identities[-1], pin)
-
-
-# The same object each time also makes the later caches, which compare callers, faster.
-_recently_filled = lru_cache(maxsize=256)(_filled)
 
 
 def _bearer(authorization: str) -> str:

@@ -9,7 +9,7 @@ from admitd.admission.decision import Decision
 from admitd.admission.resolve import identify, invalid, resolve
 from admitd.contracts.errors import Denial
 from admitd.contracts.reasons import Reason
-from admitd.contracts.sizes import DEFAULT
+from admitd.contracts.sizes import DEFAULT, KIB
 from admitd.contracts.types import Caller, Request
 from admitd.engine.engine import Engine
 from admitd.engine.errors import BusyError
@@ -24,6 +24,7 @@ from admitd.server.statuses import NO_TOKEN, StatusError
 from admitd.v1 import admission_pb2 as pb
 
 _REPLY_MARGIN_SECONDS = 0.25
+_KEPT_CALLER_BYTES = 4 * KIB
 
 
 class AdmissionService:
@@ -225,9 +226,11 @@ class AdmissionService:
 
     def _with_token(self, message: pb.Caller, context: Context) -> Caller:
         if (token := message.token) or context.authorization:
-            message.token = ""  # so that callers with different tokens share a place in the cache
-            claimed = wire.caller_of(message)
-            caller = self._tokens.caller(claimed, context.pin, token, context.authorization)
+            data, pin, header = message.SerializeToString(), context.pin, context.authorization
+            sent = (data, pin, header) if len(data) + len(header) <= _KEPT_CALLER_BYTES else None
+            if (caller := self._tokens.recent_caller(sent)) is None:
+                message.token = ""  # so that callers with different tokens share a place in a cache
+                caller = self._tokens.caller(wire.caller_of(message), pin, token, header, sent)
         else:
             caller = wire.caller_of(message)
         if context.needs_token and not caller.verified:
