@@ -9,9 +9,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 @cache
 def return_large_blocks() -> None:
-    """Have glibc give each large block back when it is freed.
+    """Have glibc give each large block back when it is freed, and keep a few smaller ones.
 
-    By itself it starts to keep such blocks, in a separate heap for each thread.
+    By itself it starts to keep large blocks, in a separate heap for each thread. And it shrinks
+    its heap after each request of middle size, only to fault the pages in again for the next.
     """
     try:
         import ctypes  # Here, as most sidecars never see a large request.

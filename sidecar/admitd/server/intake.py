@@ -21,6 +21,8 @@ LARGE_BYTES = 128 * KIB
 _POOL_BYTES = 32 * MIB
 _RETRY_MS = 200
 _READS_FIRST_SECONDS = 0.5
+_WORK_SECONDS = 0.025
+"""After this much work on large requests, the small ones that have piled up go first."""
 
 
 class Intake:
@@ -28,8 +30,8 @@ class Intake:
         self._held = {True: 0, False: 0}
         """By whether they take turns, so that a flood of those refuses no other request."""
         self._turn = asyncio.Lock()
-        self._rested_at = 0.0
-        """Until then, the next large request first lets the small ones that have piled up pass."""
+        self._worked = self._rested_at = 0.0
+        """The seconds spent on large requests in a row, and when a gap would end that row."""
         self.reads_started = asyncio.Event()
         """Clear while an edge has requests that wait to be read, since some may be small."""
         self.reads_started.set()
@@ -54,15 +56,18 @@ class Intake:
         if self._held[in_turn] + size > _POOL_BYTES:
             message = "too many large requests are in flight: send this one again in a moment"
             raise BusyError(message, _RETRY_MS)
-        if size > 2 * MIB:
+        if size > SMALL_BYTES:
             return_large_blocks()
         self._held[in_turn] += size
 
     async def _in_turn(self, work: Callable[[], Awaitable[_T]]) -> _T:
         async with self._turn:
             loop = asyncio.get_running_loop()
-            if loop.time() < self._rested_at:
+            if loop.time() >= self._rested_at:
+                self._worked = 0.0
+            elif self._worked > _WORK_SECONDS:
                 await give_way()
+                self._worked = 0.0
             with suppress(TimeoutError):
                 async with asyncio.timeout(_READS_FIRST_SECONDS):
                     await self.reads_started.wait()
@@ -70,4 +75,5 @@ class Intake:
             try:
                 return await work()
             finally:
-                self._rested_at = 2 * loop.time() - began
+                took = loop.time() - began
+                self._worked, self._rested_at = self._worked + took, began + 2 * took

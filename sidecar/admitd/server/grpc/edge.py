@@ -23,7 +23,9 @@ _Call = aio.ServicerContext[bytes, bytes]
 
 class GrpcEdge:
     def __init__(self, engine: Engine, intake: Intake) -> None:
-        self._engine, self._intake, self._reads = engine, intake, Reads(intake)
+        self._engine, self._intake = engine, intake
+        # Results are the largest messages by far, so no decision stands in line behind them.
+        self._reads, self._result_reads = Reads(intake, at_once=2), Reads(intake, at_once=1)
 
     def add(self, service: Service, pin: Pin | None, server: aio.Server) -> None:
         """Add it with the standard health and reflection services."""
@@ -37,7 +39,8 @@ class GrpcEdge:
     def _handler(self, method: Method, pin: Pin | None) -> "grpc.RpcMethodHandler[Any, Any]":
         """It is declared to take a stream, since gRPC would read a unary request unasked."""
         reply = _stream if method.streams else _unary
-        read, intake = self._reads.read, self._intake
+        reads = self._result_reads if method.name == "Complete" else self._reads
+        read, intake = reads.read, self._intake
 
         async def answer(_: object, call: _Call) -> bytes | None:
             context, box = _context(call, pin), [await read(call.read)]

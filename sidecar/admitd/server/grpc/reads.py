@@ -12,7 +12,6 @@ from typing import Any
 
 from admitd.server.intake import LARGE_BYTES, Intake
 
-_AT_ONCE = 2
 _LOOK_SECONDS = 0.02
 _BUSY_SECONDS = 0.002
 """The CPU time of gRPC's threads between two looks that shows that bytes are arriving."""
@@ -22,11 +21,11 @@ _WARY_SECONDS = 1
 
 
 class Reads:
-    def __init__(self, intake: Intake) -> None:
+    def __init__(self, intake: Intake, at_once: int) -> None:
         self._started = intake.reads_started
         self._running: set[object] = set()
         self._waiting: deque[asyncio.Future[None]] = deque()
-        self._most = _AT_ONCE
+        self._at_once = self._most = at_once
         self._looks = 0
         """Since a read last ended."""
         self._watching, self._wary_until = False, 0.0
@@ -41,7 +40,7 @@ class Reads:
                 self._running.add(place)
             data = await start()
             if type(data) is bytes and len(data) > LARGE_BYTES:
-                self._most, self._wary_until = _AT_ONCE, time.monotonic() + _WARY_SECONDS
+                self._most, self._wary_until = self._at_once, time.monotonic() + _WARY_SECONDS
             return data
         finally:
             self._running.discard(place)
@@ -63,7 +62,7 @@ class Reads:
                 self._running.add(place)
                 place.set_result(None)
         if not self._waiting:
-            self._most = _AT_ONCE
+            self._most = self._at_once
             self._started.set()
 
     def _look_later(self) -> None:

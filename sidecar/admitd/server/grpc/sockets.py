@@ -18,9 +18,10 @@ _OPTIONS = (
     # Keepalive is of no use here, but a client that sends it anyway must not be cut off.
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_ping_strikes", 0),
-    # What a client may send of a request that is not being read yet.
+    # What a client may send of a request that is not being read yet: enough for the strict
+    # profile's largest arguments, with the rest of their message.
     ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", 64 * KIB),
+    ("grpc.http2.lookahead_bytes", 72 * KIB),
     ("grpc.enable_channelz", 0),
     # Or calls that have ended, but are not freed yet, would count as open.
     ("grpc.http.overload_protection", 0),

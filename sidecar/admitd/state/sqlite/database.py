@@ -9,7 +9,7 @@ import errno
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from admitd.state.database import PUT_CALLS, PUT_RECORDS, Needs, StoreError, Transaction
@@ -275,11 +275,16 @@ class Sqlite:
         """
         try:
             # A fault of the disk is reported by the transaction that meets it.
-            with suppress(sqlite3.Error, OSError, RuntimeError):
-                await asyncio.to_thread(scans.checkpoint, self._path)
+            with (
+                suppress(sqlite3.Error, OSError, RuntimeError),
+                closing(scans.Checkpoints(self._path)) as checkpoints,
+            ):
+                await asyncio.to_thread(checkpoints.copy)
+                if self._files:  # SQLite flushes the database only after a copy of the whole log
+                    await asyncio.to_thread(self._files.flush_ahead)
                 async with self._turn:
                     connection = self._connect()
-                    await asyncio.to_thread(scans.checkpoint, self._path)
+                    await asyncio.to_thread(checkpoints.copy)
                     if self._files:
                         self._limit_wal(connection, self._files)
             await asyncio.sleep(0.05)  # a reader may be keeping the log from being emptied

@@ -93,6 +93,11 @@ class SqliteFiles:
         """Do what `synchronous = FULL` adds to a commit."""
         os.fsync(self._wal)
 
+    def flush_ahead(self) -> None:
+        """Write out both files, so that the flush that callers must wait for has little to do."""
+        os.fsync(self._main)
+        sync(Path(self._wal_path))  # not by `_wal`, which must be left to tell `flush` of a failure
+
     def close(self) -> None:
         os.close(self._main)
         os.close(self._wal)

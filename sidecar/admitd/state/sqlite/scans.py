@@ -9,9 +9,22 @@ def _connect(path: Path, mode: str) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True))
 
 
-def checkpoint(path: Path) -> None:
-    with _connect(path, "rw") as connection:
-        connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+class Checkpoints:
+    """Copies the write-ahead log into the database, from any thread.
+
+    One connection does each copy, since Linux tells of a failed write only those who had the file
+    open when another was told.
+    """
+
+    def __init__(self, path: Path) -> None:
+        uri = f"{path.as_uri()}?mode=rw"
+        self._connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
+
+    def copy(self) -> None:
+        self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def close(self) -> None:
+        self._connection.close()
 
 
 def find_damage(path: Path) -> str:
