@@ -24,7 +24,7 @@ from admitd.contracts.sizes import KIB, MIB
 from admitd.v1 import admin_pb2
 from admitd.v1 import admission_pb2 as pb
 from tests.benchmarks import workload
-from tests.support.decisions import limit, tool
+from tests.support.decisions import limit, rule, tool
 from tests.support.local import free_port
 from tests.support.sidecars.connections import CALLER, PATIENCE, Connection, request
 from tests.support.sidecars.replies import verdict
@@ -38,8 +38,14 @@ TOOLS = [
     tool("edit", lock=["/file"]),
     tool("rows", output_schema={"type": "array", "items": {"type": "object"}}),
     tool("pay"),
+    tool("many", lock=["/v"]),
 ]
 BUDGET = limit(1_000_000, tools=["pay"], window="1h", amount="args.amount")
+RULES = [
+    rule("deny", id="one", tools=["many"], when="-1 in args.v"),
+    rule("deny", id="another", tools=["many"], when="-2 in args.v"),
+    rule("allow", id="each", tools=["many"], each="args.v", when="item >= 0"),
+]
 
 
 def text(size):
@@ -94,6 +100,16 @@ def completes(sidecar, measured):
     ]
     with measured():
         return outcomes([sidecar.stub.Complete.future(each, timeout=PATIENCE) for each in done])
+
+
+def long_array(sidecar, measured, values):
+    arguments = json.dumps({"v": values}, separators=",:")
+    with measured():
+        decision = sidecar.connection.admit(arguments, "many")
+        next(hold := sidecar.stub.Hold(pb.HoldRequest(caller=CALLER, decision_id=decision.id)))
+        sidecar.stub.Complete(pb.CompleteRequest(caller=CALLER, decision_id=decision.id))
+        list(hold)
+    return "Admitted, held and completed"
 
 
 def callers():
@@ -180,6 +196,14 @@ CASES = {
         "Five Admits of 1 MB of tiny fractions",
         lambda *a: admits(*a, '{"v":[' + "1e-9," * 199_990 + "0]}", 5),
     ),
+    "array": (
+        "Three rules and a lock over 500,000 equal values",
+        lambda *a: long_array(*a, [1] * 500_000),
+    ),
+    "locks": (
+        "The same over 150,000 different values",
+        lambda *a: long_array(*a, list(range(150_000))),
+    ),
     "approvals": ("9,000 waiters for approval, then their sessions closed", approval_waiters),
     "leases": ("9,000 waiters for a lease, then their runtime gone", lease_waiters),
     "suspend": (
@@ -259,7 +283,7 @@ def measure(name):
         prober.join()
 
     with SignedSidecar(
-        signed(*TOOLS, *many, limits=[BUDGET]), "--health-port", str(port)
+        signed(*TOOLS, *many, rules=RULES, limits=[BUDGET]), "--health-port", str(port)
     ) as sidecar:
         try:
             note = run(sidecar, measured)

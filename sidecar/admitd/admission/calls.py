@@ -10,6 +10,7 @@ from admitd.admission import memory, sessions
 from admitd.admission.arguments import mask
 from admitd.admission.plan import Action, Plan, plan
 from admitd.admission.results import Report, Result, backoff_ms, make_result
+from admitd.admission.rules import judge_ahead
 from admitd.admission.settings import Settings
 from admitd.admission.settle import settle
 from admitd.admission.state import State, Writes
@@ -54,7 +55,7 @@ def plan_again(snapshot: Snapshot, call: Call, secret: bytes) -> Plan:
     planned = plan(snapshot, request, call.id, secret)
     if planned.action:
         planned.action.approval_key, planned.action.charges = "", ()
-    return planned
+    return judge_ahead(planned)
 
 
 def judge_again(
@@ -94,8 +95,7 @@ def refuse(call: Call, refusal: Exception) -> Writes:
     return Writes(call.finished(), event={"kind": "hold_refused", "decision_id": call.id, **fields})
 
 
-def result_of(snapshot: Snapshot | None, tool: Tool | None, call: Call, report: Report) -> Result:
-    """The part of `plan_attempt` that grows with the output. It may run in another thread."""
+def _result_of(snapshot: Snapshot | None, tool: Tool | None, call: Call, report: Report) -> Result:
     if snapshot is None:  # so nobody can say what must be masked
         report = Report(error_type=report.error_type, metadata=report.metadata)
     if snapshot is None or tool is None:
@@ -106,20 +106,14 @@ def result_of(snapshot: Snapshot | None, tool: Tool | None, call: Call, report: 
 
 
 def plan_attempt(
-    snapshot: Snapshot | None,
-    tool: Tool | None,
-    call: Call,
-    report: Report,
-    secret: bytes,
-    may_retry: bool = True,
-    result: Result | None = None,
+    snapshot: Snapshot | None, tool: Tool | None, call: Call, report: Report, secret: bytes
 ) -> Attempt:
     """`tool` is the definition that the call was admitted under, if that is still known."""
-    attempt = Attempt(call, result or result_of(snapshot, tool, call, report))
+    attempt = Attempt(call, _result_of(snapshot, tool, call, report))
     if snapshot is None or tool is None:
         return attempt
     rules = snapshot.rules.for_tool(tool.outline)
-    if (delay_ms := backoff_ms(tool, attempt.result)) is not None and may_retry and call.arguments:
+    if (delay_ms := backoff_ms(tool, attempt.result)) is not None and call.arguments:
         attempt.retry, attempt.retry_after_ms = plan_again(snapshot, call, secret), delay_ms
     # Output that is not valid comes from a tool that ran, so what was remembered may be stale.
     if rules.remember and attempt.result.error_type in ("", "invalid_output"):

@@ -47,6 +47,8 @@ def claim_of(action: Action, cwd: str, capacity: Mapping[str, int], tenant: str 
 
 def _lock_values(action: Action, cwd: str) -> Iterator[str]:
     definition = action.tool.outline
+    if not definition.lock:
+        return
     paths = {place for place, _ in _values(action, definition.paths)}
     for place, value in _values(action, definition.lock):
         if isinstance(value, str) and (place in paths or value.startswith("/")):

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from admitd.admission import keys
 from admitd.admission.arguments import Arguments, check_facts, conform, mask
-from admitd.admission.decision import Decision, Lookup
+from admitd.admission.decision import Decision, Lookup, RuleResult
 from admitd.admission.limits import Charge, charges_of
 from admitd.admission.resolve import identify, invalid, is_small, permitting_role
 from admitd.admission.stored import History
@@ -25,13 +25,16 @@ from admitd.contracts.types import Caller, Fence, JsonObject, Request
 from admitd.policy.access import needs_approval_by_default
 from admitd.policy.definitions import Project
 from admitd.policy.rule_set import ToolRules
-from admitd.policy.rules import Scope
+from admitd.policy.rules import CompiledRule, Scope
 from admitd.registry.registry import Tool
 from admitd.registry.schema.validator import SchemaError
 from admitd.snapshot.snapshot import Snapshot
 
 _KEPT_USES = 512
 _FORMATS = ("", "mcp", "openai", "openai-strict", "anthropic", "gemini")
+
+Judged = dict[CompiledRule, tuple[RuleResult, object]]
+"""A rule's result, and what its `each` found."""
 
 
 class _Use(NamedTuple):
@@ -113,6 +116,8 @@ class Plan(Struct, gc=False):
     """What the rules saw of the session. `settle` fills it in."""
     lookups: tuple[Lookup, ...] = ()
     """What they found in its memory, likewise."""
+    judged: Judged | None = None
+    """The rules that were evaluated ahead of `settle`."""
     recorded: tuple[Lookup, ...] | None = None
     """For replay: the answers to use in place of the session's memory."""
     unrecorded: bool = False

@@ -1,7 +1,7 @@
 """Combines a call's rules. Deny beats ask beats allow, whatever their order."""
 
 from admitd.admission.decision import Ask, RuleResult
-from admitd.admission.plan import Action, Plan
+from admitd.admission.plan import Action, Judged, Plan
 from admitd.contracts.errors import Denial
 from admitd.contracts.reasons import Reason
 from admitd.policy.access import needs_approval_by_default
@@ -13,10 +13,22 @@ from admitd.registry.names import UNLISTED_TOOL
 Matches = list[tuple[CompiledRule, RuleResult]]
 
 
+def judge_ahead(plan: Plan) -> Plan:
+    """Evaluate the rules that read only the call. It may run in a thread, before any lock."""
+    if action := plan.action:
+        scope = Scope(action.tool.outline, plan.caller, action.arguments, action.facts, action.role)
+        plan.judged = {
+            each: (_evaluate(each, scope, None), scope.memo.get(("causes", each.rule.id)))
+            for each in action.rules.rules
+            if each.reads_only_the_call
+        }
+    return plan
+
+
 def evaluate_rules(plan: Plan, action: Action, scope: Scope) -> Matches:
     """Put every result in the decision, and return those that count."""
     rules = action.rules.rules
-    results = plan.decision.rules = tuple([_evaluate(rule, scope) for rule in rules])
+    results = plan.decision.rules = tuple([_evaluate(rule, scope, plan.judged) for rule in rules])
     return [
         pair for pair in zip(rules, results, strict=True) if pair[1].matched and not pair[1].shadow
     ]
@@ -40,8 +52,11 @@ def apply_rules(plan: Plan, action: Action, matched: Matches, deny_unmatched: bo
     return []
 
 
-def _evaluate(compiled: CompiledRule, scope: Scope) -> RuleResult:
+def _evaluate(compiled: CompiledRule, scope: Scope, judged: Judged | None) -> RuleResult:
     rule = compiled.rule
+    if judged and compiled in judged:
+        result, scope.memo["causes", rule.id] = judged[compiled]
+        return result
     try:
         return RuleResult(rule.id, rule.then, compiled.evaluate(scope), "", rule.shadow)
     except CannotTell as error:

@@ -14,6 +14,8 @@ class Sizes(NamedTuple):
     tools: int = 20_000
     argument_bytes: int = MIB
     """Also for facts."""
+    thread_chars: int = 128 * KIB
+    """A call with more JSON is planned in a thread: a megabyte of tiny values can take a second."""
     argument_levels: int = 64
     output_bytes: int = 256 * KIB
     """Of the text that a model gets."""

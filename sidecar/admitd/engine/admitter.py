@@ -12,6 +12,7 @@ from admitd.admission.batch import settle_all
 from admitd.admission.decision import Decision
 from admitd.admission.plan import Plan, plan
 from admitd.admission.record import record_of
+from admitd.admission.rules import judge_ahead
 from admitd.admission.settings import Settings
 from admitd.admission.state import Missing, State, Writes
 from admitd.admission.stored import Approval
@@ -30,8 +31,6 @@ from admitd.state.database import StoreError, Transaction
 from admitd.state.ids import new_ids
 from admitd.state.store import Store, load, load_state, needs_of, save_writes
 
-_THREAD_CHARS = 128 * 1024
-"""A call with more JSON is planned in a thread: a megabyte of tiny values can take a second."""
 _FIXED_REPLY_BYTES = 2048
 """More than a decision's ids, names and digests can take."""
 _TOO_LARGE = "the reply would not fit in a message: send smaller batches"
@@ -114,6 +113,8 @@ class Admitter:
             plans = await _plan(snapshot, part, secret, deadline)
             if _reply_bytes(plans) > room:
                 raise ExhaustedError(_TOO_LARGE)
+            if any(map(_is_large, part)):
+                await asyncio.to_thread(list, map(judge_ahead, plans))
             while plans:
                 count, room = await self._settle(snapshot, plans, room, deadline)
                 decisions += [each.decision for each in plans[:count]]
@@ -216,7 +217,7 @@ async def _plan(
 
 
 def _is_large(request: Request) -> bool:
-    return len(request.arguments) + len(request.facts) > _THREAD_CHARS
+    return len(request.arguments) + len(request.facts) > DEFAULT.thread_chars
 
 
 def _reply_bytes(plans: list[Plan]) -> int:

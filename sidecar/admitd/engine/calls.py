@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Collection
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from typing import TypeVar
 
 from admitd.admission import calls, sessions
-from admitd.admission.claims import claim_of
+from admitd.admission.claims import Claim, claim_of
 from admitd.admission.plan import Action, Plan
 from admitd.admission.results import Report, Result
 from admitd.admission.settings import Settings
@@ -27,6 +28,8 @@ from admitd.state.database import Needs, StoreError, Transaction
 from admitd.state.ids import is_id
 from admitd.state.store import Store, load_state, run_step
 
+_T = TypeVar("_T")
+
 
 class Calls:
     """Every `caller` here has been through `identify`."""
@@ -39,6 +42,7 @@ class Calls:
         self.leases = Leases()
         self.fleet_leases = FleetLeases(store, self.leases)
         self._fleet_claims: dict[Ticket, FleetClaim] = {}
+        self._large_turn = asyncio.Lock()
         reloader.on_change.append(self.leases.stir_waiters)
 
     async def hold(self, caller: Caller, decision_id: str) -> AsyncGenerator[int]:
@@ -65,21 +69,17 @@ class Calls:
         self, caller: Caller, decision_id: str, report: Report
     ) -> tuple[Result, int | None]:
         """Return the result, and the wait before another attempt if there is to be one."""
-        # Not `current`: a tool that has run is completed even under an expired snapshot.
-        snapshot, result = self._reloader.latest, None
-        if len(report.text) + len(report.output_json) + len(report.error_message) > MIB:
-            async with self._step(caller, decision_id) as tx:
-                call = await self._open(tx, caller, decision_id)
+
+        def plan(snapshot: Snapshot | None, call: Call) -> calls.Attempt:
             tool = self._retired.tool_of(call)
-            result = await asyncio.to_thread(calls.result_of, snapshot, tool, call, report)
-        async with self._step(caller, decision_id) as tx:
-            call = await self._open(tx, caller, decision_id)
-            if result and (result.attempts, snapshot) != (call.attempts + 1, self._reloader.latest):
-                result = None
-            snapshot, tool = self._reloader.latest, self._retired.tool_of(call)
-            attempt = calls.plan_attempt(
-                snapshot, tool, call, report, self._store.secret, self._may_retry(call), result
-            )
+            return calls.plan_attempt(snapshot, tool, call, report, self._store.secret)
+
+        is_large = len(report.text) + len(report.output_json) + len(report.error_message) > MIB
+        async with self._planned(caller, decision_id, plan, is_large) as (tx, call, attempt):
+            # Not `current`: a tool that has run is completed even under an expired snapshot.
+            snapshot, attempt.call = self._reloader.latest, call
+            if attempt.retry and not self._may_retry(call):
+                attempt.retry = None
             writes = await run_step(
                 tx,
                 lambda state: calls.complete(snapshot, attempt, state, tx.now_ms, self._settings),
@@ -99,11 +99,20 @@ class Calls:
         settings, began = self._settings, time.monotonic()
         fleet_claim = self._fleet_claims.get(ticket) if ticket.granted else None
         guards = fleet_locks.guards(fleet_claim.locks) if fleet_claim else ()
-        async with self.leases.pace(ticket), self._step(caller, ticket.id, guards) as tx:
-            call = await self._open(tx, caller, ticket.id)
+
+        def plan(snapshot: Snapshot | None, call: Call) -> tuple[Plan, Claim]:
+            snapshot = snapshot or self._reloader.current()
+            planned = calls.plan_again(snapshot, call, self._store.secret)
+            if ticket.claim or not planned.action:
+                return planned, ticket.claim
+            project = call.caller.project
+            tenant = project if snapshot.access.is_tenant(project) else ""
+            return planned, claim_of(planned.action, call.caller.cwd, settings.capacity, tenant)
+
+        step = self._planned(caller, ticket.id, plan, guards=guards)
+        async with self.leases.pace(ticket), step as (tx, call, (planned, claim)):
             calls.check_waiting(call, tx.now_ms)
             snapshot = self._reloader.current()
-            planned = calls.plan_again(snapshot, call, self._store.secret)
             action = await run_step(
                 tx,
                 lambda state: calls.judge_again(
@@ -112,7 +121,7 @@ class Calls:
                 await _state_for(tx, planned),
             )
             if not ticket.claim:
-                self._enter(ticket, snapshot, action, call, await _ancestors(tx, call))
+                self._enter(ticket, snapshot, action, claim, await _ancestors(tx, call))
             if ticket.failure:
                 raise ticket.failure
             lease_ms = settings.lease_ms(action.tool.outline.timeout_seconds)
@@ -130,17 +139,19 @@ class Calls:
         return started
 
     def _enter(
-        self, ticket: Ticket, snapshot: Snapshot, action: Action, call: Call, ancestors: list[Call]
+        self,
+        ticket: Ticket,
+        snapshot: Snapshot,
+        action: Action,
+        claim: Claim,
+        ancestors: list[Call],
     ) -> None:
-        project, settings = call.caller.project, self._settings
-        tenant = project if snapshot.access.is_tenant(project) else ""
-        claim = claim_of(action, call.caller.cwd, settings.capacity, tenant)
         in_fleet = self.fleet_leases.applies(snapshot)
         running = [each.id for each in ancestors if each.status == "held"]
         ticket.nested_in_fleet = in_fleet and bool(running)
         self.leases.enter(ticket, claim, [each.id for each in ancestors])
         too_long = ExhaustedError("the call waited too long for its turn")
-        self.leases.end_after(ticket, settings.max_wait_ms, too_long)
+        self.leases.end_after(ticket, self._settings.max_wait_ms, too_long)
         is_fleet = action.tool.outline.lock_scope == "fleet"
         if in_fleet and (fleet_claim := self.fleet_leases.claim(ticket, is_fleet, running)):
             self._fleet_claims[ticket] = fleet_claim
@@ -157,6 +168,35 @@ class Calls:
         except UnavailableError:
             return False
         return call.status != "held" or self.leases.find(call.id) is not None
+
+    @asynccontextmanager
+    async def _planned(
+        self,
+        caller: Caller,
+        decision_id: str,
+        plan: Callable[[Snapshot | None, Call], _T],
+        is_large: bool = False,
+        guards: Collection[str] = (),
+    ) -> AsyncIterator[tuple[Transaction, Call, _T]]:
+        """Open a step on a call. A large one is planned before it, in a thread and on its own."""
+        if not is_large:
+            async with self._step(caller, decision_id, guards) as tx:
+                call = await self._open(tx, caller, decision_id)
+                if len(call.arguments) + len(call.facts) <= DEFAULT.thread_chars:
+                    yield tx, call, plan(self._reloader.latest, call)
+                    return
+            del call  # thousands may wait for their turn
+        async with self._large_turn:
+            while True:
+                async with self._step(caller, decision_id) as tx:
+                    before = await self._open(tx, caller, decision_id)
+                snapshot = self._reloader.latest
+                planned = await asyncio.to_thread(plan, snapshot, before)
+                async with self._step(caller, decision_id, guards) as tx:
+                    call = await self._open(tx, caller, decision_id)
+                    if call.attempts == before.attempts and snapshot is self._reloader.latest:
+                        yield tx, call, planned
+                        return
 
     def _step(
         self, caller: Caller, decision_id: str, guards: Collection[str] = ()

@@ -1,6 +1,5 @@
 """Finds the parts of a policy whose selectors fit one tool."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,11 +7,9 @@ from admitd.policy.definitions import GrantEntry, Limit, Redaction, Remember, Ru
 from admitd.policy.grants import CompiledGrant
 from admitd.policy.limits import CompiledLimit
 from admitd.policy.remember import CompiledRemember
-from admitd.policy.rules import CompiledRule, selects
+from admitd.policy.rules import LOOKUP, CompiledRule, selects
 from admitd.registry.definitions import Definition
 from admitd.registry.names import UNLISTED_TOOL
-
-_LOOKUP = re.compile("user_said|known|recall")
 
 
 class ToolRules(NamedTuple):
@@ -62,5 +59,5 @@ class RuleSet:
         texts += [each.entry.when + each.entry.keys for each in grants]
         may_ask = "ask" in verdicts or tool.name == UNLISTED_TOOL
         return ToolRules(
-            rules, limits, remember, grants, redactions, may_ask, any(map(_LOOKUP.search, texts))
+            rules, limits, remember, grants, redactions, may_ask, any(map(LOOKUP.search, texts))
         )

@@ -1,6 +1,7 @@
 """Tells which tools a rule covers, and evaluates it. Admission combines the results."""
 
 import json
+import re
 import shlex
 import time
 from functools import cached_property
@@ -23,6 +24,8 @@ MAX_CAUSES = 8
 MAX_CAUSE_CHARS = 200
 MAX_EACH_SECONDS = 0.25
 """Of CPU time, for all the elements of one rule."""
+LOOKUP = re.compile("user_said|known|recall")
+"""Finds each use of a session's memory in an expression, and maybe more."""
 
 
 def names(pattern: str, definition: Definition) -> bool:
@@ -70,6 +73,12 @@ class CompiledRule:
     def reads(self) -> frozenset[str]:
         """The variables that `each` and the condition mention."""
         return self._each.reads | self._when.reads
+
+    @cached_property
+    def reads_only_the_call(self) -> bool:
+        """If so, neither stored state nor another rule bears on its result."""
+        text = self.rule.each + self.rule.when
+        return "session" not in self.reads and "causes" not in text and not LOOKUP.search(text)
 
     def evaluate(self, scope: Scope) -> bool:
         """Tell whether the rule matches, or raise CannotTell."""
