@@ -7,7 +7,7 @@ Exits 1 if a target is missed. Times are the sidecar's own CPU time, with all of
 
 import sys
 from pathlib import Path
-from statistics import median
+from statistics import mean
 
 from tests.benchmarks import workload
 from tests.support.decisions import ROLES
@@ -17,7 +17,7 @@ from tests.support.sidecars.running import SignedSidecar
 from tests.support.snapshots import signed
 from tests.support.tokens import SigningKey, issuer
 
-CALLS, BATCH, ROUNDS = 10_000, 50, 9
+CALLS, BATCH, ROUNDS = 10_000, 50, 100
 KEY = SigningKey("RS256")
 SNAPSHOT = signed(
     roles=ROLES, projects={"tenant-*": {"bindings": {"agent:*": "worker"}}}, issuers=[issuer(KEY)]
@@ -44,12 +44,16 @@ def microseconds_each(sidecar, callers):
 
 def token_cost():
     claimed = {"project": "tenant-a"}
-    with SignedSidecar(SNAPSHOT) as sidecar:
-        sides = [claimed] * 2000, [claimed | {"token": token_of("tenant-a")}] * 2000
-        rounds = [[microseconds_each(sidecar, side) for side in sides] for _ in range(ROUNDS)]
+    # A sidecar for each side, so that each pays for the upkeep of its own store.
+    with SignedSidecar(SNAPSHOT) as other, SignedSidecar(SNAPSHOT) as sidecar:
+        sides = (other, claimed), (sidecar, claimed | {"token": token_of("tenant-a")})
+        _, *rounds = [
+            [microseconds_each(server, [caller] * 500) for server, caller in sides]
+            for _ in range(ROUNDS + 1)
+        ]
         new = [claimed | {"token": token_of("tenant-a", nonce=n)} for n in range(500)]
         first = microseconds_each(sidecar, new)
-    plain, added = median(a for a, _ in rounds), median(b - a for a, b in rounds)
+    plain, added = mean(a for a, _ in rounds), mean(b - a for a, b in rounds)
     print(
         f"A decision in a batch takes {plain:.0f} µs. A cached token adds {added:.1f} (target 20)."
     )

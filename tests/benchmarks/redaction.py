@@ -12,6 +12,7 @@ from admitd.policy.definitions import Redaction
 from admitd.policy.detectors import DETECTORS
 from admitd.policy.redaction import Redactor
 from admitd.policy.secret_patterns import patterns_of
+from admitd.server.allocator import return_large_blocks
 from tests.benchmarks import workload
 from tests.support.data import public_data
 
@@ -41,13 +42,19 @@ def cost(name, entry, text, expected):
 
 
 def costs():
+    return_large_blocks()  # as a sidecar does for a request of this size
     with_field = Redaction(id="all", detect=ENTRY.detect, fields=("/0/state",))
     for secrets in (0, 30):
         text = "\n".join(f"{row['id']:>8}: {row['note']}{' ' * 36}" for row in rows(secrets))
         cost(f"text with {secrets} secrets", ENTRY, text, secrets)
         cost(f"JSON with {secrets} secrets", ENTRY, json.dumps(rows(secrets)), secrets)
-    escaped = [row | {"note": row["note"].replace(". The", ".\nThe")} for row in rows(30)]
-    cost("JSON with 30 secrets, and an escape in each row", ENTRY, json.dumps(escaped), 30)
+    escaped = [row | {"note": row["note"].replace(". The order", '.\n"Order"')} for row in rows(30)]
+    cost(
+        "JSON with 30 secrets, and a line end and quotes in each row",
+        ENTRY,
+        json.dumps(escaped),
+        30,
+    )
     marked = [{"state": "secret"}, *rows(0)]
     cost("JSON with a field", with_field, json.dumps(marked), 1)
 

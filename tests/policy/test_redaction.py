@@ -132,9 +132,9 @@ def test_what_cannot_be_searched_is_refused():
         text("a", Redaction(id="bad", patterns=("(",)))
 
 
-LEAVES = st.none() | st.integers(-9, 9) | st.text('ab"\\\n{}[],:é😀\0\1\2', max_size=6)
+LEAVES = st.none() | st.integers(-9, 9) | st.text('ab"\\\n{}[],:é😀\0\1\2\x7f', max_size=6)
 VALUES = st.recursive(
-    LEAVES | st.just("EMP-123456"),
+    LEAVES | st.just("EMP-123456") | st.just('\x7f"\\EMP-123456\n'),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from('a"\\'), inner),
     max_leaves=8,
 )
@@ -145,4 +145,6 @@ VALUES = st.recursive(
 def test_masking_changes_nothing_else_in_json(value, ascii_only, indent, quote):
     sent = json.dumps(value, ensure_ascii=ascii_only, indent=indent)
     sent = re.sub(r"\\.", lambda escape: quote if escape[0] == '\\"' else escape[0], sent)
-    assert Redactor((ALL,)).output(sent) == sent.replace("EMP-123456", "[masked]")
+    masked, expected = Redactor((ALL,)).output(sent), sent.replace("EMP-123456", "[masked]")
+    assert json.loads(masked) == json.loads(expected)
+    assert masked == expected or "\\EMP" in sent  # a string that changes is written anew

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from json.decoder import scanstring  # type: ignore[attr-defined]
 
+import msgspec
 import orjson
 
 from admitd.policy.detectors import Span
 
-_VALUE = re.compile(rb'"\s*:\s*"([^"]+)')
+_MARK = b"\x7f"
+"""Stands between two parts. A JSON string may hold it as it is, and seldom does."""
+_OWN_MARK = re.compile(rb"\x7f|\\u007[fF]")
+_VALUE = re.compile(rb"\x7f\s*:\s*\x7f([^\x7f]+)")
+_JSON_START = re.compile(rb'\x7f\s*[{["]')
 
 
 class JsonParts:
@@ -19,68 +22,71 @@ class JsonParts:
     """
 
     def __init__(self, text: str) -> None:
-        """`text` is valid JSON. Raises UnicodeError if it has half a surrogate pair."""
-        self._text, self._data, self._escaped = text, text.encode(), "\\" in text
-        self._last = 0, -1
-        if self._escaped:  # so that each quote that is left begins or ends a string
-            self._spelt = text.replace("\\\\", "\\u005c").replace('\\"', "\\u0022")
-            self.lines = _read(self._spelt.replace('"', "\n"))
-        else:
-            self.lines = self._data.replace(b'"', b"\n")
+        """`text` is valid JSON. Raises msgspec.DecodeError if it has half a surrogate pair."""
+        self._text, self._data, self._last = text, text.encode(), (0, -1)
+        self._written = written = self._data
+        """Of the same length, but each quote that is left begins or ends a string."""
+        if escaped := b"\\" in written:  # JSON has no raw control character, so these are free
+            self._written = written = written.replace(b"\\\\", b"\1\1").replace(b'\\"', b"\1\2")
+        has_own = _MARK in written or (escaped and b"\\u007" in written)
+        self._marked = _read(_OWN_MARK.sub(b"_", written) if has_own else written)
+        """Like `lines`, with the mark between two parts and nowhere else."""
+        self.lines = self._marked.replace(_MARK, b"\n")
         """The JSON with its escapes undone, and a line end for each quote around a string."""
+        if has_own:
+            self.lines = _read(written.replace(b'"', b"\\n"))
 
     def touched_by(self, start: int, end: int) -> Iterator[Span]:
         """A line end belongs to the part before it."""
+        marked = self._marked
         while start < end:
             if not self._last[0] <= start <= self._last[1]:  # one long string may hold thousands
-                self._last = self._quotes.rfind(b'"', 0, start) + 1, _end(self._quotes, start)
+                self._last = marked.rfind(_MARK, 0, start) + 1, _end(marked, _MARK, start)
             start = self._last[1] + 1
             yield self._last
 
-    def with_quotes(self) -> Iterator[Span]:
-        """Yield each string that holds a quote."""
-        after = 0
-        while (at := self.lines.find(b'"', after)) >= 0:
-            [(start, after)] = self.touched_by(at, at + 1)
-            yield start, after
+    def like_json(self) -> Iterator[Span]:
+        """Yield each string that begins as JSON does, and holds a quote."""
+        marked = self._marked
+        for match in _JSON_START.finditer(marked) if b'"' in marked else ():
+            start, end = match.start() + 1, _end(marked, _MARK, match.end())
+            if marked.find(b'"', start, end) >= 0:
+                yield start, end
 
     def member_text(self, offset: int) -> Iterator[Span]:
         """If the offset is in a member's name, and its value is text, yield that."""
-        if match := _VALUE.match(self._quotes, _end(self._quotes, offset)):
+        if match := _VALUE.match(self._marked, _end(self._marked, _MARK, offset)):
             yield match.span(1)
 
     def changed(self, parts: Iterable[Span], change: Callable[[Span, bool], str]) -> str:
         """Return the JSON, as written but for these parts. `change` is told if one is a string."""
         if not (parts := sorted(parts)):
             return self._text
-        data = self._data
-        written = data.replace(b"\\\\", b"__").replace(b'\\"', b"__") if self._escaped else data
+        data, written = self._data, self._written
+        is_longer = len(written) > len(self.lines)
         kept: list[bytes] = []
         done = at = passed = number = 0
         for start, end in parts:
-            number += (ahead := self._quotes.count(b'"', passed, start))
+            number += (ahead := self._marked.count(_MARK, passed, start))
             # As written, the way there is at least as long as it is without the escapes.
             at, earlier = at + start - passed, at
-            for _ in range(ahead - written.count(b'"', earlier, at) if self._escaped else 0):
+            for _ in range(ahead - written.count(b'"', earlier, at) if is_longer else 0):
                 at = written.index(b'"', at) + 1
             text = change((start, end), is_string := number % 2 == 1)
             kept += data[done:at], orjson.dumps(text)[1:-1] if is_string else text.encode()
-            done, passed = _end(written, at), start
+            done, passed = _end(written, b'"', at), start
         return b"".join([*kept, data[done:]]).decode()
 
-    @cached_property
-    def _quotes(self) -> bytes:
-        """Like `lines`, with a quote between two parts and nowhere else."""
-        if not self._escaped:
-            return self._data
-        return _read(self._spelt.replace("\\u0022", "_").replace('"', '\\"'))
+
+def _read(written: bytes) -> bytes:
+    """Put marks for the quotes, and undo the escapes by reading all of it as one string."""
+    data = written.replace(b'"', _MARK).replace(b"\1", b"\\").replace(b"\2", b'"')
+    if b"\\" not in data:
+        return data
+    for raw, escape in ((b"\n", b"\\n"), (b"\r", b"\\r"), (b"\t", b"\\t")):
+        data = data.replace(raw, escape)
+    return msgspec.json.decode(b'"%b"' % data, type=str).encode()
 
 
-def _read(text: str) -> bytes:
-    """Undo the escapes of one long string, which may hold raw line ends."""
-    read: str = scanstring(text + '"', 0, False)[0]
-    return read.encode()
-
-
-def _end(data: bytes, start: int) -> int:
-    return len(data) if (at := data.find(b'"', start)) < 0 else at
+def _end(data: bytes, byte: bytes, start: int) -> int:
+    return len(data) if (at := data.find(byte, start)) < 0 else at

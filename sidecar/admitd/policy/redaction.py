@@ -35,6 +35,7 @@ class Redactor:
         self.counts: Counter[str] = Counter()
         """By entry."""
         self._patterns, self._deadline = patterns_of(entries), time.thread_time() + _MAX_SECONDS
+        self._earliest_end = time.monotonic() + _MAX_SECONDS
         self._fields = [(each.id, parse_selector(f)) for each in entries for f in each.fields]
         self._values: dict[str, set[str]] = {}
         """By entry: what its fields held."""
@@ -82,13 +83,9 @@ class Redactor:
         return self._in_parts(parts)
 
     def _in_quoted_json(self, parts: JsonParts, depth: int) -> Iterator[tuple[Span, str]]:
-        for start, end in parts.with_quotes():
-            self._keep_time()
+        for start, end in parts.like_json():
             text = parts.lines[start:end].decode()
-            if (
-                text.lstrip()[0] in '{["'
-                and (masked := self._json(text, depth + 1) or text) != text
-            ):
+            if (masked := self._json(text, depth + 1) or text) != text:
                 yield (start, end), masked
 
     def _in_parts(self, parts: JsonParts) -> str:
@@ -172,7 +169,8 @@ class Redactor:
                 yield entry_id, span
 
     def _keep_time(self) -> None:
-        if time.thread_time() > self._deadline:
+        # The first clock is ten times as cheap to read, and cannot be the slower one.
+        if time.monotonic() > self._earliest_end and time.thread_time() > self._deadline:
             raise CannotTell("it takes too long to mask")
 
 
