@@ -15,20 +15,19 @@ CLIENTS := $(if $(call have,cargo),rust) $(if $(call have,npm),node) $(if $(call
 ABSENT := $(filter-out $(CLIENTS),node go rust)
 # Set-up waits for downloads, and most linters use one core, so they run side by side.
 together = $(MAKE) -j 3 --no-print-directory $(if $(filter output-sync,$(.FEATURES)),--output-sync)
-# Cargo, and tests that run make, must not look for this run's job slots.
-alone = MAKEFLAGS=
-in_folder = $(alone) $(MAKE) -C
+# Cargo must not look for this run's job slots.
+in_folder = MAKEFLAGS= $(MAKE) -C
 protoc = $(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(1) --grpc_python_out=$(1) \
 	--mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) proto/admitd/v1/*.proto \
 	&& $(BIN)/python proto/unpin.py $(1)
 # More workers than two cores, since many tests wait for a process or a timer.
-pytest = $(BIN)/pytest -q -n 4 --dist loadfile --no-loadscope-reorder -ra
+pytest = $(BIN)/pytest -q -n 4 --dist loadfile --no-loadscope-reorder -ra $(if $(NO_SKIPS),--no-skips)
 
 SERVERS := tests/integrations/mcp/servers
 BENCHMARKS ?= opa fleet hook proxy decision memory scale large waiters sessions growth remembering \
 	identity redaction provenance commands replay search build telemetry
 
-.PHONY: demo check test lint lint-python lint-other clients servers generate bench \
+.PHONY: demo check test packages lint lint-python lint-other clients servers generate bench \
 	faults mutants clean $(foreach step,build lint test,$(CLIENTS:%=$(step)-%))
 
 demo: .venv/.demo
@@ -40,7 +39,11 @@ check: lint-python
 
 test:
 	@$(together) clients lint servers $(CLIENTS:%=test-%)
-	$(alone) $(pytest) --durations 10 $(if $(NO_SKIPS),--no-skips)
+	$(pytest) --durations 10 --ignore tests/install
+
+# Builds each client's package, and follows its manual in fresh projects. Most of it is downloads.
+packages: .venv/.dev clients
+	$(pytest) tests/install
 
 bench: .venv/.dev
 	$(foreach name,$(BENCHMARKS),$(BIN)/python -m tests.benchmarks.$(name) &&) true

@@ -38,10 +38,11 @@ _SLOW_PLACES = (
 )
 _SLOW_NAMES = re.compile(
     # Whole data sets, long random runs, other programs, and waits for a clock.
-    "bfcl|real_catalogs|all_catalog_tools|labelled_tools|random_traffic|full_queue|both_yaml"
+    "bfcl|real_catalogs|labelled_tools|random_traffic|full_queue|both_yaml"
     "|against_bash|real_sed|openssl|keeps_rejoining|idle_session|answers_expire"
 )
-_LONGEST = ("tests/install/", "tests/test_docs.py", "tests/console/", "tests/deploy/")
+_FIRST = ("tests/test_docs.py", "tests/console/", "tests/faults/")
+_LAST = ("tests/admission/", "tests/cli/", "tests/contracts/", "tests/registry/")
 _SLOW_FIXTURES = {"browser", "database_url"}
 _SLOW_PARAMETERS = {"postgres", "node", "go", "rust"}
 
@@ -69,8 +70,8 @@ def pytest_collection():
 
 
 def pytest_collection_modifyitems(items):
-    """The longest go first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: not item.nodeid.startswith(_LONGEST))
+    """Long tests go first and short ones last, so that the workers end together."""
+    items.sort(key=lambda item: item.nodeid.startswith(_LAST) - item.nodeid.startswith(_FIRST))
 
 
 def pytest_itemcollected(item):

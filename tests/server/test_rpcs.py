@@ -14,19 +14,15 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from admitd.authoring.build import build_payload
-from admitd.snapshot.envelope import seal
 from admitd.v1 import admission_pb2 as pb
-from tests.support.authoring import admitd, tools_in, write
-from tests.support.data import public_data
-from tests.support.decisions import BINDINGS, ROLES, limit, rule, tool
+from tests.support.decisions import limit, rule, tool
 from tests.support.local import until
 from tests.support.postgres import flags_for
 from tests.support.sidecars.connections import CALLER, PATIENCE, Connection, request
 from tests.support.sidecars.load import load
 from tests.support.sidecars.replies import failure, verdict
 from tests.support.sidecars.running import SignedSidecar
-from tests.support.snapshots import KEY, signed
+from tests.support.snapshots import signed
 
 SNAPSHOT = signed(
     tool(aliases=["alias"], deferred=True),
@@ -198,16 +194,3 @@ def test_sigterm_answers_what_it_recorded_releases_waiters_and_cleans_up():
         assert {each["id"] for each in sidecar.exported("--tool", "t")} == {a.id for a in answers}
         assert not list(Path(sidecar.socket).parent.glob("*.sock"))
         assert "Traceback" not in sidecar.log()
-
-
-def test_all_catalog_tools_import_build_and_resolve(tmp_path):
-    write(tmp_path, {"access.json": {"roles": ROLES, "projects": {"demo": {"bindings": BINDINGS}}}})
-    names = []
-    for path in sorted(public_data("catalogs").glob("*.json")):
-        output = tmp_path / f"{path.stem}.yaml"
-        admitd("import", path, "--prefix", f"{path.stem}.", "-o", output)
-        names += tools_in(output)
-    assert len(set(names)) == 1507
-    owner = CALLER | {"subject": "user:owner"}
-    with SignedSidecar(seal(build_payload([tmp_path]).payload, [KEY], compress=True)) as sidecar:
-        assert [resolve(sidecar.connection, tool=n, caller=owner).tool.name for n in names] == names

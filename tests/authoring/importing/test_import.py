@@ -10,9 +10,11 @@ from admitd.authoring.importing.drafts import modern_schema
 from admitd.authoring.importing.pins import source_digest
 from admitd.authoring.load import load_snapshot
 from admitd.contracts.types import Caller
+from admitd.v1 import admission_pb2 as pb
 from tests.support.authoring import admitd, tools_in, write
 from tests.support.data import public_data
 from tests.support.decisions import usable_tools
+from tests.support.sidecars.running import ConnectedSidecar
 
 TEXT = {"type": "string"}
 SCHEMA = {"type": "object", "properties": {"path": TEXT, "mode": TEXT}, "required": ["path"]}
@@ -321,6 +323,12 @@ def test_all_real_catalogs_import_build_and_resolve():
         assert tool.definition.source.digest == source_digest(said)
         refused = bool(tool.input_validator.violations({}))
         assert refused or not said["inputSchema"].get("required")
+    caller = pb.Caller(project="p", subject="agent:a")
+    with ConnectedSidecar(flags=["--snapshot", "snapshot.gz", "--trust", "k.pub"]) as sidecar:
+        for name in expected:
+            assert (
+                sidecar.stub.Resolve(pb.ResolveRequest(caller=caller, tool=name)).tool.name == name
+            )
 
 
 @pytest.mark.parametrize(
