@@ -13,9 +13,7 @@ have = $(shell PATH="$(PATH)" command -v $(1) 2>/dev/null)
 skip = @echo "Skipped: $(1)."; test -z "$$NO_SKIPS"
 CLIENTS := $(if $(call have,cargo),rust) $(if $(call have,npm),node) $(if $(call have,go),go)
 ABSENT := $(filter-out $(CLIENTS),node go rust)
-# Set-up waits for downloads, and most linters use one core, so they run side by side.
-together = $(MAKE) -j 3 --no-print-directory $(if $(filter output-sync,$(.FEATURES)),--output-sync)
-# Cargo must not look for this run's job slots.
+# Cargo, and tests that run make, must not look for this run's job slots.
 in_folder = MAKEFLAGS= $(MAKE) -C
 protoc = $(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(1) --grpc_python_out=$(1) \
 	--mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) proto/admitd/v1/*.proto \
@@ -27,8 +25,8 @@ SERVERS := tests/integrations/mcp/servers
 BENCHMARKS ?= opa fleet hook proxy decision memory scale large waiters sessions growth remembering \
 	identity redaction provenance commands replay search build telemetry
 
-.PHONY: demo check test packages lint lint-python lint-other clients servers generate bench \
-	faults mutants clean $(foreach step,build lint test,$(CLIENTS:%=$(step)-%))
+.PHONY: demo check test test-python collected packages lint lint-python lint-other clients servers \
+	generate bench faults mutants clean $(foreach step,build lint test,$(CLIENTS:%=$(step)-%))
 
 demo: .venv/.demo
 	$(BIN)/python examples/demo/run.py
@@ -37,9 +35,17 @@ demo: .venv/.demo
 check: lint-python
 	$(pytest) -m 'not slow'
 
+# Set-up waits for downloads and tests for timers, so several steps run side by side.
 test:
-	@$(together) clients lint servers $(CLIENTS:%=test-%)
-	$(pytest) --durations 10 --ignore tests/install
+	$(MAKE) -j 3 clients lint-python servers collected
+	$(MAKE) -j 2 test-python $(CLIENTS:%=lint-%) lint-other $(CLIENTS:%=test-%)
+
+test-python: .venv/.dev
+	MAKEFLAGS= $(pytest) --durations 10 --ignore tests/install
+
+# Compiles the tests and what they import once, and not in each worker.
+collected: .venv/.dev
+	$(BIN)/pytest --collect-only -qqq
 
 # Builds each client's package, and follows its manual in fresh projects. Most of it is downloads.
 packages: .venv/.dev clients

@@ -38,7 +38,7 @@ def _context(folder):
 def build(folder, wheels):
     """Return the image's settings. `wheels` stands in for the package index."""
     context, stages = _context(folder / "context"), {}
-    index = {"HOME": "/root", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/wheels"}
+    index = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/wheels"}
     root, arguments, image, cwd = None, {}, {}, PurePosixPath("/")
     for instruction, rest in _instructions():
         words = rest.split()

@@ -40,7 +40,7 @@ class Root:
         if os.geteuid():
             absent("only root can run a process as another user")
         self.folder = folder
-        self.env = {"PATH": "/base/bin:/usr/bin:/bin:/usr/sbin", "LANG": "C.UTF-8"}
+        self.env = {"PATH": "/base/bin:/usr/bin:/bin:/usr/sbin", "LANG": "C.UTF-8", "HOME": "/tmp"}
 
     @classmethod
     def new(cls, folder):

@@ -180,7 +180,7 @@ def test_an_install_from_git_does_the_main_job(wheels, tmp_path, short_dir):
         "python -m venv --without-pip /opt/admitd\n"
         "python -m pip --python /opt/admitd/bin/python install --no-compile git+file:///clone",
         mounts=[(wheels, "/wheels", "ro"), (CHECKOUT / ".git", "/clone/.git", "ro")],
-        env={"HOME": "/tmp", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/wheels"},
+        env={"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/wheels"},
     )
     service = Service(root, short_dir)
     with service.start() as process:
