@@ -6,8 +6,10 @@ YAML scalars follow the 1.2 core schema, so `no`, `on` and dates are text. So ar
 import json
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -252,7 +254,7 @@ def _read_yaml(text: str, builder: _Builder) -> None:
         code = ord(found[0])
         cause = f'the invisible character U+{code:04X}: remove it, or write "\\u{code:04x}"'
         raise builder.error(text.count("\n", 0, found.start()) + 1, cause)
-    lines = text.split("\n")
+    lines = cache(lambda: text.split("\n"))  # only if needed: they take three times the text
     try:
         event: Any
         for event in yaml.parse(text, LOADER):
@@ -273,17 +275,15 @@ def _read_yaml(text: str, builder: _Builder) -> None:
             elif kind is yaml.AliasEvent:
                 builder.alias(event.anchor, line)
     except yaml.MarkedYAMLError as error:
-        raise builder.error(*_explain(error, lines)) from None
+        raise builder.error(*_explain(error, lines())) from None
 
 
-def _check_spaces(event: Any, lines: list[str], builder: _Builder) -> None:
+def _check_spaces(event: Any, lines: Callable[[], list[str]], builder: _Builder) -> None:
     """With a no-break space after its colon, a key and its value are read as one text."""
     mark = event.start_mark
-    begins = not lines[mark.line][: mark.column].strip(" -")
-    if builder.at_key or begins:
-        cause = pasted.odd_space(event.value + (":" if builder.at_key else ""))
-        if cause:
-            raise builder.error(mark.line + 1, cause)
+    cause = pasted.odd_space(event.value + (":" if builder.at_key else ""))
+    if cause and (builder.at_key or not lines()[mark.line][: mark.column].strip(" -")):
+        raise builder.error(mark.line + 1, cause)
 
 
 def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
